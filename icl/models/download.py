@@ -1,0 +1,25 @@
+"""Weights that are published at a plain address rather than on the Hub."""
+
+from pathlib import Path
+
+import requests
+from huggingface_hub import cached_assets_path
+from tqdm import tqdm
+
+from icl.errors import IclError, brief
+from icl.files import fingerprint, replacing
+
+
+def download(url: str) -> Path:
+    path = cached_assets_path("icl") / f"{fingerprint(url)}.pt"
+    if not path.is_file():
+        try:
+            with requests.get(url, stream=True, timeout=(5, 60)) as response:
+                response.raise_for_status()
+                with replacing(path) as file:
+                    file.writelines(tqdm(response.iter_content(2**20), desc="Downloading", unit="MB", leave=False))
+        except OSError as error:  # includes every error of requests
+            raise IclError(
+                f"Cannot download {url} ({brief(error)}).\nCheck the network and the disk, or save the file as {path}."
+            ) from error
+    return path

@@ -1,0 +1,63 @@
+"""Faster float32 kernels for x86 processors, used only while the tree engine runs. The arithmetic is the same.
+
+PyTorch sends float32 matrix products to MKL, which on AMD processors runs at half the rate of oneDNN, its other library.
+"""
+
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch.nn import functional
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+PACK_BELOW = 10**9  # parameters. Packing weights in oneDNN's layout gains about a fifth, and doubles their memory.
+
+Forward = Callable[[torch.Tensor], torch.Tensor]
+
+
+def has_onednn() -> bool:
+    x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return x86 and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    if x.numel() == 0:
+        return x.new_empty(*x.shape[:-1], weight.shape[0])
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return result
+
+
+def pack(weight: torch.Tensor) -> torch.Tensor:
+    packed: torch.Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256)
+    return packed
+
+
+def kernels_for(model: Any) -> Callable[[], AbstractContextManager[None]]:
+    """A context inside which the model's layers use the faster kernels. Outside it the model is untouched."""
+    onednn = has_onednn() and all(p.device.type == "cpu" and p.dtype == torch.float32 for p in model.parameters())
+    forwards: dict[torch.nn.Module, Forward] = {}
+    for module in model.modules():
+        if type(module) is NewGELUActivation:  # GPT-2 spells this out in eight operations
+            forwards[module] = partial(functional.gelu, approximate="tanh")
+        elif type(module) in (torch.nn.Linear, Conv1D) and onednn:
+            weight = module.weight.detach().T if type(module) is Conv1D else module.weight.detach()
+            weight = pack(weight) if model.num_parameters() < PACK_BELOW else weight
+            forwards[module] = partial(onednn_linear, weight=weight, bias=module.bias)
+    # A layer whose `forward` is already replaced, as accelerate does to move it between devices, is left alone.
+    forwards = {module: new for module, new in forwards.items() if "forward" not in vars(module)}
+
+    @contextmanager
+    def swapped() -> Iterator[None]:
+        try:
+            for module, forward in forwards.items():
+                module.forward = forward
+            yield
+        finally:
+            for module in forwards:
+                vars(module).pop("forward", None)
+
+    return swapped

@@ -1,0 +1,80 @@
+"""From a checkpoint to a scorer on a device."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from icl.errors import IclError, brief
+from icl.models.checkpoint import Checkpoint
+from icl.scoring import Scorer
+from icl.scoring.checked import CheckedScorer
+from icl.scoring.plain import PlainScorer
+
+_OLD_MASK_BUFFER = re.compile(r"\.attn\.(masked_)?bias$")
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise IclError(f"The device {name!r} cannot be used here ({brief(error)}).\nUse 'auto' or 'cpu'.") from error
+
+
+def load_model(checkpoint: Checkpoint, dtype: str, device: str, device_map: str | None = None) -> Any:
+    place = device_map or choose_device(device)
+    folder, weights = checkpoint.folder, checkpoint.weights
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        # The fused attention kernel has no soft cap, and some versions of transformers leave it out silently.
+        capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
+        options = {"dtype": getattr(torch, dtype), "attn_implementation": "eager" if capped else None}
+        options |= {"config": config, "device_map": place, "output_loading_info": True}
+        with _quiet():
+            if checkpoint.source.state_dict:
+                architecture = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+                model, report = architecture.from_pretrained(None, state_dict=_state_dict(weights[0]), **options)
+            else:
+                model, report = AutoModelForCausalLM.from_pretrained(weights[0].parent, **options)
+        if report["missing_keys"]:  # transformers has filled them with random numbers
+            raise ValueError(f"it lacks weights such as {min(report['missing_keys'])}")
+        return model.eval()
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # transformers, safetensors and pickle each have their own types
+        raise IclError(
+            f"Cannot load the model {checkpoint.source.repo} ({brief(error)}).\n"
+            "Give a causal language model that transformers has saved, or fetch this one again."
+        ) from error
+
+
+def _state_dict(file: Path) -> dict[str, torch.Tensor]:
+    saved = torch.load(file, map_location="cpu", weights_only=True)
+    return {key.removeprefix("module."): value for key, value in saved.items() if not _OLD_MASK_BUFFER.search(key)}
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """No progress bar of transformers, which in a notebook would leave a widget in the page."""
+    logging: Any = transformers.utils.logging
+    was_on = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if was_on:
+            logging.enable_progress_bar()
+
+
+def load_scorer(checkpoint: Checkpoint, dtype: str, engine: str, device: str, device_map: str | None) -> Scorer:
+    model = load_model(checkpoint, dtype, device, device_map)
+    if engine == "plain":
+        return PlainScorer(model)
+    return CheckedScorer(model, checkpoint.source.repo, checkpoint.vocabulary.window, fall_back=engine == "auto")

@@ -1,0 +1,58 @@
+"""Raw rows of a dataset, from the folder that `ICL_DATA` names or else from the Hugging Face Hub."""
+
+import os
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow.parquet as pq
+
+from icl.errors import IclError, brief
+
+Row = dict[str, Any]
+T = TypeVar("T")
+
+# These four had loading scripts, which `datasets` no longer runs. The Hub keeps a Parquet conversion of each.
+CONVERTED = {"RobZamp/sick", "dataset-org/dream", "iamollas/ethos", "odegiber/hate_speech18"}
+PHRASEBANK = "takala/financial_phrasebank"  # had a script too, and has no conversion
+
+
+def read_split(task: str, repo: str, config: str, split: str, format_row: Callable[[Row], T]) -> list[T]:
+    """Every row of a split, formatted. `task` is the name to give in an error."""
+    if folder := os.environ.get("ICL_DATA"):
+        source = Path(folder, repo, config, f"{split}.parquet")
+        where, remedy = str(source), "Put the dataset there, or unset ICL_DATA to use the Hugging Face Hub."
+    else:
+        where = f"{repo} on the Hugging Face Hub"
+        remedy = "Check the network, set ICL_DATA to a folder that holds the datasets, or use the bundled tasks."
+    try:
+        rows = pq.read_table(source).to_pylist() if folder else _download(repo, config, split)
+        if not rows:
+            raise ValueError("it has no rows")
+        return [format_row(row) for row in rows]
+    except Exception as error:  # the network, the Hub's client, Arrow and a changed schema each have their own types
+        cause = {KeyError: f"no column {error}", FileNotFoundError: "not found"}.get(type(error), brief(error))
+        raise IclError(f"Cannot load {task} from {where} ({cause}).\n{remedy}") from error
+
+
+def _download(repo: str, config: str, split: str) -> list[Row]:
+    import datasets
+    from huggingface_hub import hf_hub_download
+
+    if repo == PHRASEBANK:
+        return _phrasebank(hf_hub_download(repo, "data/FinancialPhraseBank-v1.0.zip", repo_type="dataset"))
+    if repo in CONVERTED:
+        file = hf_hub_download(
+            repo, f"{config}/{split}/0000.parquet", repo_type="dataset", revision="refs/convert/parquet"
+        )
+        return list(pq.read_table(file).to_pylist())
+    return list(datasets.load_dataset(repo, config, split=split).to_list())
+
+
+def _phrasebank(path: str) -> list[Row]:
+    with zipfile.ZipFile(path) as archive:
+        member = next(name for name in archive.namelist() if name.split("/")[-1] == "Sentences_AllAgree.txt")
+        lines = [line.decode("latin-1").rpartition("@") for line in archive.read(member).splitlines() if line.strip()]
+    labels = ["negative", "neutral", "positive"]
+    return [{"sentence": sentence, "label": labels.index(label.strip())} for sentence, _, label in lines]

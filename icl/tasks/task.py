@@ -1,0 +1,54 @@
+"""What a task is: examples to demonstrate with, and examples to be tested on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from icl.files import fingerprint
+
+Kind = Literal["classification", "multi-choice"]
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """An input, its answer, and the answers on offer. Options are compared by text, since some rows repeat one."""
+
+    input: str
+    output: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    kind: Kind
+    train: tuple[Example, ...]
+    test: tuple[Example, ...]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The label words, which every example shares. A multi-choice task has none."""
+        return self.test[0].options if self.kind == "classification" else ()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = [[(e.input, e.output, e.options) for e in part] for part in (self.train, self.test)]
+        return fingerprint(self.kind, parts)
+
+    def stream(self, seed: int, purpose: str) -> np.random.RandomState:
+        """Random numbers of this seed, task and purpose alone. NumPy never changes what `RandomState` draws."""
+        return np.random.RandomState(list(bytes.fromhex(fingerprint(seed, self.fingerprint, purpose))))
+
+    def item_order(self, seed: int) -> list[int]:
+        """All evaluation rows, shuffled so that every beginning of the list is a sample in proportion to the classes.
+
+        One row of each class comes first. After that the j-th row of a class of n rows stands (j + 1/2) / n of the way
+        down the list. A run takes the first `n_eval`, so a larger `n_eval` extends a smaller one.
+        """
+        strata: dict[str, list[int]] = {}
+        for row in self.stream(seed, "items").permutation(len(self.test)).tolist():
+            strata.setdefault(self.test[row].output if self.classes else "", []).append(row)
+        place = {row: (j + 0.5) / len(rows) if j else 0 for rows in strata.values() for j, row in enumerate(rows)}
+        return sorted(place, key=place.__getitem__)

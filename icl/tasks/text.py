@@ -1,0 +1,60 @@
+"""A user's file as text, whatever its encoding."""
+
+import codecs
+import re
+from pathlib import Path
+
+import charset_normalizer
+
+from icl.errors import IclError, warn
+
+MAX_BYTES = 500_000_000
+_MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it is tried first
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise IclError(
+                f"{path} has {size // 10**6:,} MB, over the limit of {MAX_BYTES // 10**6} MB. Use a sample of it."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise IclError(f"Cannot read {path} ({error.strerror}). Check the path and its permissions.") from error
+
+
+def read_text(path: Path) -> str:
+    raw = read_bytes(path)
+    encoding = next((name for mark, name in _MARKS.items() if raw.startswith(mark)), None) or _guess(raw, path)
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise IclError(f"{path}, line {line}: not valid {encoding} text. Save the file as UTF-8.") from error
+    if "\0" in text:
+        raise IclError(f"{path} is not a text file. Save it as UTF-8 text.")
+    return text
+
+
+def _guess(raw: bytes, path: Path) -> str:
+    head = raw[:4096]
+    if b"\0" in head:  # UTF-16 with no mark has zeros in every other byte
+        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    try:
+        raw.decode("utf-8")
+    except UnicodeDecodeError:
+        # Detectors need more evidence than a few accents, so those are read as Western European.
+        if len(re.findall(rb"[\x80-\xff]{3,}", raw[:1_000_000])) < 3:
+            encoding = "cp1252"
+        else:
+            best = charset_normalizer.from_bytes(raw[:1_000_000].rpartition(b"\n")[0] or raw).best()
+            encoding = best.encoding if best else "cp1252"
+        warn(f"{path.name} is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8.")
+        return encoding
+    return "utf-8"

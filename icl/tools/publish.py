@@ -1,0 +1,80 @@
+"""Produce the published results from their parameter file: `python -m icl.tools.publish results/grid.yml`."""
+
+import json
+import multiprocessing
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import psutil
+import yaml
+from tqdm import tqdm
+
+from icl.cells import CELL, Cell
+from icl.experiment import Experiment
+from icl.files import replacing
+from icl.published import Published
+from icl.running import Plan, RunOptions
+from icl.scoring.trie import grow
+from icl.sources import Sources
+from icl.store import FORMAT, STORED, read_table, write_table
+from icl.tools.machine import describe_machine
+
+
+def read_grid(path: Path) -> dict[str, list[Experiment]]:
+    grid = yaml.safe_load(path.read_text(encoding="utf-8"))
+    return {step: [Experiment(**grid["common"] | part) for part in parts] for step, parts in grid["steps"].items()}
+
+
+def _plan(experiment: Experiment, sources: Sources) -> Plan:
+    options = RunOptions(device="cpu")
+    return Plan(experiment._cells(sources, options.dtype), experiment._sample, sources, options)
+
+
+def _score(experiment: Experiment, folder: Path) -> pd.DataFrame:
+    return _plan(experiment, Sources(Published(folder))).complete()
+
+
+def _record(manifest: dict[str, Any], name: str, scores: pd.DataFrame, sources: Sources) -> None:
+    """Add a file to the manifest, with all that it was computed from."""
+    tokens = 0
+    for key, rows in scores.groupby(CELL, sort=False):
+        cell = Cell(*(value.item() if hasattr(value, "item") else value for value in key))
+        for (heading, source), found in sources.fingerprints(cell).items():
+            if manifest[heading].setdefault(source, {"fingerprint": found})["fingerprint"] != found:
+                sys.exit(f"Your {source} is not the manifest's. To publish from it, delete all the results first.")
+        checkpoint = sources.checkpoint(cell.model, cell.method)
+        manifest["models"][cell.model] |= {"revision": checkpoint.revision, "separators": checkpoint.separators}
+        manifest["tasks"][cell.task]["items"] = len(sources.task(cell.task).test)
+        if corpus := sources.corpus(cell.corpus):
+            manifest["corpora"][cell.corpus]["sentences"] = len(corpus.sentences)
+        tokens += len(grow(sources.prompts(cell).build(rows["item"].unique().tolist())[1]).token)
+    counts = {"cells": len(scores[CELL].drop_duplicates()), "rows": len(scores), "tokens": tokens}
+    manifest["files"][name] = counts | describe_machine()
+    manifest["format"] = FORMAT
+
+
+def publish(path: Path, workers: int) -> None:
+    """Score each step, one process to a core, and write it beside `path`. Finished work is never done again."""
+    folder = path.parent
+    os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # for the workers
+    with ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn")) as pool:
+        for step, experiments in read_grid(path).items():
+            parts = [whole.model_copy(update={"tasks": [task]}) for whole in experiments for task in whole.tasks]
+            scores = pd.concat(tqdm(pool.map(_score, parts, [folder] * len(parts)), desc=step, total=len(parts)))
+            published, name = Published(folder), f"{step}.parquet"
+            if name in published.manifest["files"] and read_table(folder / name).equals(
+                scores[STORED].reset_index(drop=True)
+            ):
+                continue
+            _record(published.manifest, name, scores, Sources(published))
+            write_table(folder / name, scores)
+            with replacing(folder / "manifest.json") as file:
+                file.write(json.dumps(published.manifest, indent=2).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    publish(Path(sys.argv[1]), psutil.cpu_count(logical=False) or 1)
