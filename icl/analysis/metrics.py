@@ -1,0 +1,80 @@
+"""Predictions, and the metrics of one run: one cell's items under one seed."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from icl.cells import CELL
+from icl.errors import IclError, unknown
+from icl.store import SCORES
+
+METRIC = {"classification": "macro-F1", "multi-choice": "accuracy"}
+RULES = ["mean", "sum"]
+
+
+def predict(scores: pd.DataFrame, rule: str = "mean") -> pd.DataFrame:
+    """One row for each item. The option with the lowest loss wins, and the first wins a tie.
+
+    The `mean` rule divides a loss by its target's tokens, as the authors' code does. `sum` is the paper's argmax P.
+    `logprob` is log P(right answer), normalised over the options. It uses summed losses under either rule.
+    """
+    if rule not in RULES:
+        raise unknown("rule", rule, RULES)
+    if missing := [column for column in SCORES if column not in scores]:
+        raise IclError(f"These scores have no column {missing[0]!r}. Pass what Experiment.run() returned.")
+    if scores.empty or not np.isfinite(scores["nll"]).all():
+        raise IclError(
+            "These scores are empty, or hold a loss that is not a number. Pass what Experiment.run() returned."
+        )
+
+    s = scores[SCORES].fillna({"corpus": "", "label": ""}).drop_duplicates([*CELL, "item", "option"])  # a CSV loses ""
+    s = s.assign(id=s.groupby([*CELL, "item"], sort=False).ngroup()).sort_values(["id", "option"], ignore_index=True)
+    s["loss"] = s["nll"] / s["target_tokens"] if rule == "mean" else s["nll"]
+    by_item = s.groupby("id")
+    chosen, right = (
+        s.loc[rows].reset_index(drop=True) for rows in (by_item["loss"].idxmin(), by_item["is_gold"].idxmax())
+    )
+
+    lowest = by_item["nll"].min()
+    repeats_gold = s["is_gold"] & (by_item["is_gold"].cumsum() > 1)
+    mass = np.exp(lowest.to_numpy()[s["id"]] - s["nll"]).mask(repeats_gold, 0).groupby(s["id"]).sum()
+    return chosen[[*CELL, "kind", "item", "k_kept"]].assign(
+        predicted=chosen["option"],
+        predicted_label=chosen["label"],
+        gold=right["option"],
+        gold_label=right["label"],
+        correct=chosen["is_gold"],
+        logprob=lowest - right["nll"] - np.log(mass),
+        chance=by_item["is_gold"].mean(),
+    )
+
+
+def macro_f1(gold: NDArray[Any], predicted: NDArray[Any]) -> float:
+    """In points. Only the classes among the gold labels count."""
+    f1 = [
+        2 * np.sum((gold == c) & (predicted == c)) / (np.sum(gold == c) + np.sum(predicted == c))
+        for c in np.unique(gold)
+    ]
+    return 100 * float(np.mean(f1))
+
+
+def runs(items: pd.DataFrame) -> pd.DataFrame:
+    """One row for each cell of `predict`'s result, with its score and baselines in points."""
+    column = {name: items[name].to_numpy() for name in ("gold", "predicted", "correct", "chance", "logprob", "k_kept")}
+    rows = []
+    for key, at in items.groupby([*CELL, "kind"], sort=False).indices.items():
+        gold, predicted, chance = column["gold"][at], column["predicted"][at], column["chance"][at].mean()
+        counts = np.bincount(gold)
+        if key[-1] == "classification":
+            shares = counts[counts > 0] / len(gold)
+            score, majority = macro_f1(gold, predicted), macro_f1(gold, np.full_like(gold, counts.argmax()))
+            chance = np.mean(2 * shares * chance / (shares + chance))  # precision is the share, recall 1 / classes
+        else:
+            score, majority = 100 * column["correct"][at].mean(), 100 * counts.max() / len(gold)
+        collapsed = key[-1] == "classification" and len(set(predicted)) == 1 and len(set(gold)) > 1
+        means = column["logprob"][at].mean(), column["k_kept"][at].mean()
+        rows.append((at[0], *key, score, 100 * chance, majority, collapsed, len(at), *means))
+    names = [*CELL, "kind", "score", "chance", "majority", "collapsed", "items", "logprob", "k_kept"]
+    return pd.DataFrame([row[1:] for row in sorted(rows, key=lambda row: row[0])], columns=names)
