@@ -1,0 +1,29 @@
+title: Rethinking demonstrations, rerun
+author: The icl-companion contributors
+copyright: "2026"
+only_build_toc_files: true
+
+# `icl book` executes the notebooks with papermill, and Jupyter Book only renders them.
+execute:
+  execute_notebooks: "off"
+
+bibtex_bibfiles: [references.bib]
+
+parse:
+  myst_enable_extensions: [colon_fence, dollarmath]
+
+sphinx:
+  extra_extensions: [sphinx_exercise]
+  config:
+    mathjax_path: tex-svg-full.js  # `icl book` copies it in, so that the book needs no network
+    mathjax3_config:
+      options: {enableMenu: false}
+    myst_heading_anchors: 3
+    nb_render_markdown_format: myst
+    bibtex_default_style: plain
+    html_show_sourcelink: false
+    html_theme_options:
+      navbar_persistent: []
+      use_download_button: false
+      launch_buttons: {}
+      home_page_in_toc: true

@@ -1,0 +1,37 @@
+format: jb-book
+root: index
+parts:
+  - caption: Background
+    chapters:
+      - file: gpt_series
+      - file: scoring
+  - caption: Do labels matter?
+    chapters:
+      - file: main_result
+      - file: correct_labels
+      - file: k_ablation
+      - file: templates
+  - caption: What does matter?
+    chapters:
+      - file: input_label_mapping
+      - file: input_distribution
+      - file: label_space
+      - file: pair_format
+  - caption: Taking stock
+    chapters:
+      - file: claims
+      - file: practice
+      - file: your_own_data
+      - file: limits
+      - file: differences
+      - file: provenance
+      - file: bibliography
+  - caption: Manual
+    chapters:
+      - file: manual/rerunning
+      - file: manual/check
+      - file: manual/data
+      - file: manual/models
+      - file: manual/python
+      - file: manual/speed
+      - file: manual/extending

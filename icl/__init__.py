@@ -3,5 +3,7 @@
 from icl.analysis.summaries import compare, summarise
 from icl.errors import IclError, IclWarning
 from icl.experiment import Experiment
+from icl.reading.task import read_task
+from icl.tasks.task import Example
 
-__all__ = ["Experiment", "IclError", "IclWarning", "compare", "summarise"]
+__all__ = ["Example", "Experiment", "IclError", "IclWarning", "compare", "read_task", "summarise"]

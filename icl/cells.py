@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from icl import demonstrations, templates
-from icl.demonstrations import Demos, Draws
+from icl.demonstrations import Demos, Draws, Variant
 from icl.errors import IclError
 from icl.models.vocabulary import Vocabulary
 from icl.prompts import SEPARATORS, Ids, Layout, Request, how_many_fit
@@ -44,9 +44,16 @@ def _longest(items: tuple[Example, ...], layout: Layout) -> int:
 
 
 class CellPrompts:
-    def __init__(self, cell: Cell, task: Task, vocabulary: Vocabulary, corpus: Corpus | None = None) -> None:
+    def __init__(
+        self,
+        cell: Cell,
+        task: Task,
+        vocabulary: Vocabulary,
+        corpus: Corpus | None = None,
+        variant: Variant | None = None,
+    ) -> None:
         protocol = PROTOCOLS[cell.protocol]
-        variant = protocol.variant(cell.variant)
+        variant = variant or protocol.variant(cell.variant)
         window = min(limit for limit in (vocabulary.window, protocol.cut_left_at, sys.maxsize) if limit)
         self.layout = layout = Layout(
             vocabulary.encode,

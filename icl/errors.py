@@ -1,4 +1,4 @@
-"""How the package speaks to its user: one error type, one warning type."""
+"""How the package speaks to its user."""
 
 import difflib
 import warnings
@@ -7,6 +7,10 @@ from collections.abc import Iterable
 
 class IclError(ValueError):
     """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+class SectionError(RuntimeError):
+    """A notebook or the book has failed for a reason that is not the user's."""
 
 
 class IclWarning(UserWarning):

@@ -1,27 +1,44 @@
 """A grid of cells: the one object that a user of the package builds."""
 
+import os
 from itertools import product
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import BeforeValidator, InstanceOf
 
 from icl import demonstrations, tasks, templates
 from icl.cells import CELL, Cell
 from icl.errors import IclError, warn
-from icl.parameters import Parameters, Several, Text, Whole, checked_by, one_of
+from icl.models import served
+from icl.own_variants import own_variant
+from icl.parameters import Parameters, Several, Text, Whole, as_list, checked_by, one_of
 from icl.prompts import SEPARATORS
 from icl.protocols import PROTOCOLS
 from icl.published import published
-from icl.running import Plan, RunOptions, Sample
+from icl.reading.task import read_task
+from icl.running import Plan, Sample
+from icl.scoring.options import RunOptions
 from icl.sources import Sources
 from icl.tasks import corpus
+from icl.tasks.task import Task
 
 PAPER_METHOD = {"classification": "channel", "multi-choice": "direct"}
 
 
-def _expand(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(task for name in names for task in tasks.expand(name)))
+def _expand(given: Any) -> list[str | Task]:
+    """Groups become names, and frames and datasets become tasks. Files are read when they are needed."""
+    expanded: list[str | Task] = []
+    for task in as_list(given):
+        if isinstance(task, str | os.PathLike):
+            expanded += tasks.expand(os.fspath(task))
+        else:
+            expanded.append(task if isinstance(task, Task) else read_task(task))
+    return expanded
+
+
+def _check_variant(variant: Any) -> None:
+    own_variant(variant) if callable(variant) else demonstrations.variant(str(variant))
 
 
 def _count_or_all(value: Any) -> Any:
@@ -33,9 +50,9 @@ def _count_or_all(value: Any) -> Any:
 class Experiment(Parameters):
     """Every combination of models, tasks, variants, methods, templates, ks and seeds. The manual describes each."""
 
-    models: Several[Text] = ["openai-community/gpt2"]
-    tasks: Annotated[Several[Text], AfterValidator(_expand)] = ["glue-rte", "openbookqa"]
-    variants: Several[Annotated[str, checked_by(demonstrations.variant)]] = ["none", "gold", "random"]
+    models: Several[Annotated[Text, checked_by(served.split)]] = ["openai-community/gpt2"]
+    tasks: Annotated[Several[str | InstanceOf[Task]], BeforeValidator(_expand)] = ["glue-rte", "openbookqa"]
+    variants: Several[Annotated[Any, checked_by(_check_variant)]] = ["none", "gold", "random"]
     methods: Several[Annotated[str, one_of("method", "direct", "channel", "paper")]] = ["direct", "channel"]
     ks: Several[Whole] = [16]
     seeds: Several[Whole] = [100, 13, 21, 42, 87]
@@ -62,33 +79,42 @@ class Experiment(Parameters):
         device: str = "auto",
         dtype: str = "float32",
         device_map: str | None = None,
+        ray: str | None = None,
     ) -> pd.DataFrame:
         """One row for each option of each item, with `nll` summed over its target.
 
         Only what is neither published nor stored is scored, unless `fresh`. `device_map="auto"` spreads a model over
-        several GPUs.
+        several GPUs. `ray` is a Ray cluster's address, or "local".
         """
-        return self._plan(
-            RunOptions(fresh=fresh, engine=engine, device=device, dtype=dtype, device_map=device_map)
-        ).run()
+        where = {"device": device, "device_map": device_map} | ({"ray": ray} if ray else {})
+        return self._plan(RunOptions(fresh=fresh, engine=engine, dtype=dtype, **where)).run()
 
-    def _plan(self, options: RunOptions) -> Plan:
-        sources = Sources(published())
-        return Plan(self._cells(sources, options.dtype), self._sample, sources, options)
+    def _plan(self, options: RunOptions, sources: Sources | None = None, may_be_empty: bool = False) -> Plan:
+        sources = sources or Sources(published())
+        return Plan(self._cells(sources, options.dtype, may_be_empty), self._sample, sources, options)
+
+    def _but(self, **changes: Any) -> "Experiment":
+        return Experiment(**dict(self) | changes)
 
     @property
     def _sample(self) -> Sample:
         return Sample(None if self.n_eval == "all" else self.n_eval, self.items)
 
-    def _cells(self, sources: Sources, dtype: str) -> list[Cell]:
+    def _cells(self, sources: Sources, dtype: str, may_be_empty: bool = False) -> list[Cell]:
         cells: list[Cell] = []
         left_out: dict[str, dict[str, None]] = {}
         for model, method, task, template, name, k, seed in product(
-            self.models, self.methods, self.tasks, self.templates, self.variants, self.ks, self.seeds
+            self.models,
+            self.methods,
+            map(sources.add, self.tasks),
+            self.templates,
+            map(sources.add_variant, self.variants),
+            self.ks,
+            self.seeds,
         ):
-            kind = tasks.CATALOGUE[task].kind if task in tasks.CATALOGUE else sources.task(task).kind
+            kind = sources.kind(task)
             name, k = ("none", 0) if name == "none" or k == 0 else (name, k)
-            variant = demonstrations.variant(name)
+            variant = sources.own_variants.get(name) or demonstrations.variant(name)
             if template == "manual" and task not in templates.MANUAL:
                 left_out.setdefault("There is no manual template for", {})[task] = None
             elif variant.needs_classes and kind != "classification":
@@ -100,7 +126,7 @@ class Experiment(Parameters):
                 text = "" if not variant.needs_corpus else default if self.corpus == "auto" else self.corpus
                 cells.append(Cell(model, dtype, task, name, text, template, chosen, separators, k, seed, self.protocol))
         reasons = [f"{reason} {', '.join(names)}." for reason, names in left_out.items()]
-        if not cells:
+        if not (cells or may_be_empty):
             raise IclError(f"{' '.join(reasons)} Nothing is left to run: choose other tasks.")
         for reason in reasons:
             warn(f"{reason} Those cells are left out.")

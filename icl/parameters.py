@@ -11,7 +11,7 @@ from icl.errors import IclError, unknown
 T = TypeVar("T")
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     if isinstance(value, str) and not os.path.exists(value):  # a path may hold a comma
         return [part.strip() for part in value.strip("[] ").split(",") if part.strip()]
     if isinstance(value, Iterable) and not isinstance(value, str | Mapping) and not hasattr(value, "shape"):
@@ -49,7 +49,7 @@ def checked_by(check: Callable[[Any], object]) -> AfterValidator:
 Text = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
 Whole = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_a_truth_value)]
 Several = Annotated[
-    list[T], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(lambda values: list(dict.fromkeys(values)))
+    list[T], Field(min_length=1), BeforeValidator(as_list), AfterValidator(lambda values: list(dict.fromkeys(values)))
 ]
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Annotated
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,18 +11,13 @@ from tqdm import tqdm
 from icl import demonstrations
 from icl.cells import Cell
 from icl.errors import IclError, warn
-from icl.parameters import Parameters, one_of
+from icl.models.checkpoint import Checkpoint
+from icl.prompts import Request
+from icl.scoring.dispatch import score_all
+from icl.scoring.options import RunOptions
 from icl.sources import Sources
 from icl.store import SCORES, Store
 from icl.tasks.task import Task
-
-
-class RunOptions(Parameters):
-    fresh: bool = False
-    engine: Annotated[str, one_of("engine", "auto", "tree", "plain")] = "auto"
-    device: str = "auto"
-    dtype: Annotated[str, one_of("dtype", "float32", "bfloat16", "float16")] = "float32"
-    device_map: Annotated[str, one_of("device_map", "auto", "balanced", "sequential")] | None = None
 
 
 @dataclass(frozen=True)
@@ -95,25 +89,23 @@ class Plan:
             found.append(scores)
         return Job(cell, items, found, identity)
 
-    @cached_property
-    def tokens(self) -> dict[Cell, int]:
-        """About how many tokens each unfinished cell has left."""
-        return {job.cell: self.sources.prompts(job.cell).tokens(job.missing) for job in self.jobs if job.missing}
+    def tokens_left(self, job: Job) -> int:
+        return self.sources.prompts(job.cell).tokens(job.missing) if job.missing else 0
 
     def run(self) -> pd.DataFrame:
         return self.complete()[SCORES]
 
     def complete(self) -> pd.DataFrame:
         """All the scores, in the columns that are stored."""
-        if self.tokens:
+        if tokens := {job.cell: self.tokens_left(job) for job in self.jobs if job.missing}:
             self.store.check_writable()
             bar_format = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} tokens, {remaining} left"
-            total = sum(self.tokens.values())
+            total = sum(tokens.values())
             with tqdm(total=total, desc="Scoring", unit_scale=True, bar_format=bar_format, smoothing=0.05) as bar:
                 for job, batch in self._score():
                     self.store.keep(job.identity, batch)
                     job.found.append(batch)
-                    bar.update(min(total - bar.n, self.tokens[job.cell] * batch["item"].nunique() / len(job.missing)))
+                    bar.update(min(total - bar.n, tokens[job.cell] * batch["item"].nunique() / len(job.missing)))
         scores = pd.concat([job.scores() for job in self.jobs], ignore_index=True)
         if cut := scores[scores["cut"]].groupby("task", sort=False)["item"].nunique().to_dict():
             counts = ", ".join(f"{count} of {task}" for task, count in cut.items())
@@ -121,18 +113,21 @@ class Plan:
         return scores
 
     def _score(self) -> Iterator[tuple[Job, pd.DataFrame]]:
-        from icl.scoring.local import LocalScoring  # torch takes seconds to import
-
-        options = self.options
-        scoring = LocalScoring(options.dtype, options.engine, options.device, options.device_map)
+        by_model: dict[Checkpoint, list[Job]] = {}
         for job in (job for job in self.jobs if job.missing):
-            cell, prompts = job.cell, self.sources.prompts(job.cell)
-            rank = {item: i for i, item in enumerate(prompts.task.item_order(cell.seed))}
-            for start in range(0, len(job.missing), scoring.batch):
-                rows, requests = prompts.build(job.missing[start : start + scoring.batch])
-                nll = scoring.score(self.sources.checkpoint(cell.model, cell.method), requests)
+            by_model.setdefault(self.sources.checkpoint(job.cell.model, job.cell.method), []).append(job)
+        for checkpoint, jobs in by_model.items():
+            for (job, batch), nll in score_all(checkpoint, self.options, partial(self._batches, jobs)):
+                cell = job.cell
                 if not np.isfinite(nll).all():
                     remedy = "Check its weights." if cell.dtype == "float32" else "Try dtype='float32' or 'bfloat16'."
                     raise IclError(f"{cell.model} gave a loss that is not a number, with dtype {cell.dtype}. {remedy}")
-                batch = pd.DataFrame(rows).assign(nll=nll, **cell._asdict())
-                yield job, batch.assign(rank=batch["item"].map(rank))
+                yield job, batch.assign(nll=nll, **cell._asdict())
+
+    def _batches(self, jobs: list[Job], size: int) -> Iterator[tuple[tuple[Job, pd.DataFrame], list[Request]]]:
+        for job in jobs:
+            prompts = self.sources.prompts(job.cell)
+            rank = {item: i for i, item in enumerate(prompts.task.item_order(job.cell.seed))}
+            for start in range(0, len(job.missing), size):
+                rows, requests = prompts.build(job.missing[start : start + size])
+                yield (job, pd.DataFrame(rows).assign(rank=[rank[row["item"]] for row in rows])), requests

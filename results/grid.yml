@@ -25,3 +25,12 @@ steps:
     - models: [HuggingFaceTB/SmolLM2-135M]
       methods: [direct, channel]
       variants: [none, gold, random, ood, english-words, labels-only, no-labels]
+  # So that `pair_format` can show constant-label for each of its models and methods.
+  constant-label:
+    - methods: [direct]
+      tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+      variants: [constant-label]
+    - models: [HuggingFaceTB/SmolLM2-135M]
+      methods: [direct, channel]
+      tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+      variants: [constant-label]

@@ -72,7 +72,7 @@ def summarise(scores: pd.DataFrame, rule: str = "mean") -> pd.DataFrame:
 
 
 def paired(scores: pd.DataFrame, sides: Sequence[Any], on: str = "variant", rule: str = "mean") -> pd.DataFrame:
-    """One row for each run that all `sides` have, with `score_i` and `logprob_i` for side i, on the items they share."""
+    """One row for each run that all `sides` have, with side i's `score_i` and `logprob_i` on the shared items."""
     if on not in CELL or on in ("task", "seed"):
         raise unknown("column to compare on", on, [name for name in CELL if name not in ("task", "seed")])
     items = predict(scores, rule)

@@ -4,12 +4,14 @@ import difflib
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
 from icl.errors import IclError, brief
 from icl.files import fingerprint
+from icl.models import download, served
+from icl.models.served import Server
 from icl.models.vocabulary import Vocabulary
 
 
@@ -20,6 +22,7 @@ class Source:
     revision: str | None = None
     state_dict: str | None = None  # the address of weights that replace the repository's
     newline_is_eos: bool = False
+    server: Server | None = None  # scores in place of weights
 
 
 _METAICL = "https://dl.fbaipublicfiles.com/MetaICL/{}/hr_to_lr/model.pt"
@@ -38,6 +41,9 @@ _WEIGHTS = ["model.safetensors", "model.safetensors.index.json", "pytorch_model.
 
 
 def source(name: str, method: str) -> Source:
+    name, server = served.split(name)
+    if server:
+        return replace(source(name, method), server=server, state_dict=None)
     if name == "metaicl":
         return Source(PAPER_MODELS[name].repo, "newline", state_dict=METAICL_WEIGHTS[method])
     by_repo = (known for known in PAPER_MODELS.values() if known.repo == name)
@@ -77,12 +83,21 @@ class Checkpoint:
             raise IclError(f"{self.source.repo} has no config.json. Give a model that transformers has saved.")
         return folder
 
+    @property
+    def has_weights(self) -> bool:
+        """Whether all the weights that scoring needs are on this machine already."""
+        if self.source.server:
+            return True
+        if self.source.state_dict:
+            return download.path_of(self.source.state_dict).is_file()
+        return any((self.folder / name).is_file() for name in _WEIGHTS)
+
     @cached_property
     def weights(self) -> list[Path]:
+        if self.source.server:
+            return []
         if self.source.state_dict:
-            from icl.models.download import download
-
-            return [download(self.source.state_dict)]
+            return [download.fetch(self.source.state_dict)]
         present = [name for name in _WEIGHTS if (self.folder / name).is_file()]
         for names in (present[:1], _WEIGHTS[:2], _WEIGHTS[2:]):  # what is here; else safetensors; else pickles
             folder = self._fetch(names, names) if names else self.folder
@@ -93,13 +108,21 @@ class Checkpoint:
                 return [self._fetch([shard], [shard]) / shard for shard in shards]
         raise IclError(f"{self.source.repo} has no weights. Give a model that transformers has saved.")
 
+    @property
+    def files(self) -> list[Path]:
+        """All that a score depends on: the configuration, the tokenizer and the weights."""
+        patterns = _SETTINGS + ([] if (self.folder / "tokenizer.json").is_file() else _OLD_TOKENIZER)
+        weights = self.weights
+        patterns += ["*.index.json"] if len(weights) > 1 else []
+        return [file for pattern in patterns for file in sorted(self.folder.glob(pattern))] + weights
+
     @cached_property
     def fingerprint(self) -> str:
-        """Of the weights, the configuration and the tokenizer: of their content, wherever they are kept."""
-        patterns = _SETTINGS + ([] if (self.folder / "tokenizer.json").is_file() else _OLD_TOKENIZER)
+        """Of the files' content, wherever they are kept. A server's weights cannot be seen, so its address stands in."""
         try:
-            files = [file for pattern in patterns for file in sorted(self.folder.glob(pattern))] + self.weights
-            return fingerprint([sha256(file) for file in files], self.source.newline_is_eos)
+            return fingerprint(
+                [sha256(file) for file in self.files], self.source.newline_is_eos, *self.source.server or ()
+            )
         except OSError as error:
             raise IclError(f"Cannot read the model {self.source.repo} ({brief(error)}). Fetch it again.") from error
 
@@ -126,6 +149,8 @@ class Checkpoint:
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
             tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             window = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
+            if window and self.source.server:
+                window -= 1  # a server insists on writing one token
             return Vocabulary(tokenizer, window, self.source.newline_is_eos)
         except Exception as error:  # transformers raises many types for files that it cannot use
             raise IclError(

@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
+import huggingface_hub
 import requests
-from huggingface_hub import cached_assets_path
 from tqdm import tqdm
 
 from icl.errors import IclError, brief
 from icl.files import fingerprint, replacing
 
 
-def download(url: str) -> Path:
-    path = cached_assets_path("icl") / f"{fingerprint(url)}.pt"
+def path_of(url: str) -> Path:
+    return huggingface_hub.cached_assets_path("icl") / f"{fingerprint(url)}.pt"
+
+
+def fetch(url: str) -> Path:
+    path = path_of(url)
     if not path.is_file():
         try:
             with requests.get(url, stream=True, timeout=(5, 60)) as response:

@@ -58,7 +58,8 @@ class CheckedScorer:
             which = f"prompts of over {self.trusted} tokens" if self.trusted else "all prompts"
             if self._fall_back:
                 warn(
-                    f"The tree engine does not suit {self._name} ({fault}), so {which} are scored plainly, which is slower."
+                    f"The tree engine does not suit {self._name} ({fault}), so {which} are scored plainly, which is "
+                    "slower."
                 )
 
     def _compare(self, length: int) -> str | None:

@@ -1,6 +1,6 @@
 """Faster float32 kernels for x86 processors, used only while the tree engine runs. The arithmetic is the same.
 
-PyTorch sends float32 matrix products to MKL, which on AMD processors runs at half the rate of oneDNN, its other library.
+PyTorch sends float32 matrix products to MKL, which on AMD processors can be far slower than oneDNN, its other library.
 """
 
 import platform

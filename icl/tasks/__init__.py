@@ -1,9 +1,10 @@
-"""Tasks by name: the paper's 26, the bundled three, and groups of them."""
+"""Tasks by name: the paper's 26, the bundled three, groups of them, and files."""
 
 import csv
+import os
 from pathlib import Path
 
-from icl.errors import unknown
+from icl.errors import IclError, unknown
 from icl.tasks import catalogue
 from icl.tasks.catalogue import CATALOGUE
 from icl.tasks.task import Example, Kind, Task
@@ -30,18 +31,17 @@ def expand(name: str) -> list[str]:
     """The tasks that a name stands for."""
     if name in GROUPS:
         return GROUPS[name]
-    if is_named(name):
+    if is_named(name) or os.path.isfile(os.path.expanduser(name)):
         return [name]
+    if Path(name).suffix or os.sep in name:
+        raise IclError(f"There is no file {name!r}. Check the path, which starts from {Path.cwd()}.")
     raise unknown("task", name, [*GROUPS, *CATALOGUE, *BUNDLED])
 
 
-def kind(name: str) -> Kind:
-    """A task's kind, without fetching a dataset."""
-    return CATALOGUE[name].kind if name in CATALOGUE else load(name).kind
-
-
 def load(name: str) -> Task:
-    return catalogue.load(name) if name in CATALOGUE else _load_bundled(name)
+    from icl.reading.task import read_task
+
+    return catalogue.load(name) if name in CATALOGUE else _load_bundled(name) if name in BUNDLED else read_task(name)
 
 
 def _load_bundled(name: str) -> Task:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from icl.errors import IclError
 from icl.files import fingerprint
+from icl.reading.text import read_text
 from icl.tasks.hub import read_split
-from icl.tasks.text import read_text
 
 NEWS, BUNDLED = "ag_news", "bundled"
 _DEBRIS = re.compile(r"\\|#\d+;|quot;|&lt;|&gt;|amp;")

@@ -1,6 +1,6 @@
 """What a task is: examples to demonstrate with, and examples to be tested on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -24,8 +24,8 @@ class Example:
 class Task:
     name: str
     kind: Kind
-    train: tuple[Example, ...]
-    test: tuple[Example, ...]
+    train: tuple[Example, ...] = field(repr=False)
+    test: tuple[Example, ...] = field(repr=False)
 
     @property
     def classes(self) -> tuple[str, ...]:

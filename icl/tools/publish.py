@@ -4,38 +4,34 @@ import json
 import multiprocessing
 import os
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import psutil
-import yaml
 from tqdm import tqdm
 
 from icl.cells import CELL, Cell
+from icl.errors import IclWarning
 from icl.experiment import Experiment
 from icl.files import replacing
+from icl.grid import read_grid
 from icl.published import Published
-from icl.running import Plan, RunOptions
+from icl.scoring.options import RunOptions
 from icl.scoring.trie import grow
 from icl.sources import Sources
 from icl.store import FORMAT, STORED, read_table, write_table
+from icl.tasks import CATALOGUE
 from icl.tools.machine import describe_machine
-
-
-def read_grid(path: Path) -> dict[str, list[Experiment]]:
-    grid = yaml.safe_load(path.read_text(encoding="utf-8"))
-    return {step: [Experiment(**grid["common"] | part) for part in parts] for step, parts in grid["steps"].items()}
-
-
-def _plan(experiment: Experiment, sources: Sources) -> Plan:
-    options = RunOptions(device="cpu")
-    return Plan(experiment._cells(sources, options.dtype), experiment._sample, sources, options)
+from icl.tools.windows import authors_window
 
 
 def _score(experiment: Experiment, folder: Path) -> pd.DataFrame:
-    return _plan(experiment, Sources(Published(folder))).complete()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Test items were cut", IclWarning)  # the results record which
+        return experiment._plan(RunOptions(device="cpu"), Sources(Published(folder))).complete()
 
 
 def _record(manifest: dict[str, Any], name: str, scores: pd.DataFrame, sources: Sources) -> None:
@@ -55,6 +51,8 @@ def _record(manifest: dict[str, Any], name: str, scores: pd.DataFrame, sources: 
     counts = {"cells": len(scores[CELL].drop_duplicates()), "rows": len(scores), "tokens": tokens}
     manifest["files"][name] = counts | describe_machine()
     manifest["format"] = FORMAT
+    if not manifest["authors_window"] and manifest["tasks"].keys() >= CATALOGUE.keys():
+        manifest["authors_window"] = authors_window(sources)
 
 
 def publish(path: Path, workers: int) -> None:
@@ -63,7 +61,7 @@ def publish(path: Path, workers: int) -> None:
     os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # for the workers
     with ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn")) as pool:
         for step, experiments in read_grid(path).items():
-            parts = [whole.model_copy(update={"tasks": [task]}) for whole in experiments for task in whole.tasks]
+            parts = [whole._but(tasks=task) for whole in experiments for task in whole.tasks]
             scores = pd.concat(tqdm(pool.map(_score, parts, [folder] * len(parts)), desc=step, total=len(parts)))
             published, name = Published(folder), f"{step}.parquet"
             if name in published.manifest["files"] and read_table(folder / name).equals(

@@ -2,13 +2,14 @@
 
 import codecs
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import charset_normalizer
 
 from icl.errors import IclError, warn
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 250_000_000
 _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it is tried first
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -20,6 +21,8 @@ _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it is tried f
 
 def read_bytes(path: Path) -> bytes:
     try:
+        if path.exists() and not path.is_file():
+            raise IclError(f"{path} is not a file. Give the path of one.")
         if (size := path.stat().st_size) > MAX_BYTES:
             raise IclError(
                 f"{path} has {size // 10**6:,} MB, over the limit of {MAX_BYTES // 10**6} MB. Use a sample of it."
@@ -30,7 +33,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    raw = read_bytes(path)
+    return decode(read_bytes(path), path)
+
+
+def decode(raw: bytes, path: Path) -> str:
     encoding = next((name for mark, name in _MARKS.items() if raw.startswith(mark)), None) or _guess(raw, path)
     try:
         text = raw.decode(encoding)
@@ -38,23 +44,32 @@ def read_text(path: Path) -> str:
         line = raw.count(b"\n", 0, error.start) + 1
         raise IclError(f"{path}, line {line}: not valid {encoding} text. Save the file as UTF-8.") from error
     if "\0" in text:
-        raise IclError(f"{path} is not a text file. Save it as UTF-8 text.")
-    return text
+        raise _not_text(path)
+    return text.lstrip("\ufeff")
+
+
+def _not_text(path: Path) -> IclError:
+    return IclError(f"{path} is not a table or a text. Save it as UTF-8 text.")
 
 
 def _guess(raw: bytes, path: Path) -> str:
     head = raw[:4096]
     if b"\0" in head:  # UTF-16 with no mark has zeros in every other byte
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
+        even, odd = head[::2].count(0), head[1::2].count(0)
+        if abs(even - odd) < len(head) / 20:
+            raise _not_text(path)
+        return "utf-16-le" if odd > even else "utf-16-be"
+    with suppress(UnicodeDecodeError):
         raw.decode("utf-8")
-    except UnicodeDecodeError:
-        # Detectors need more evidence than a few accents, so those are read as Western European.
-        if len(re.findall(rb"[\x80-\xff]{3,}", raw[:1_000_000])) < 3:
-            encoding = "cp1252"
-        else:
-            best = charset_normalizer.from_bytes(raw[:1_000_000].rpartition(b"\n")[0] or raw).best()
-            encoding = best.encoding if best else "cp1252"
-        warn(f"{path.name} is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8.")
-        return encoding
-    return "utf-8"
+        return "utf-8"
+    sample = raw[:1_000_000]
+    loose = sample.decode("utf-8", "replace")
+    if len(re.findall("[^\0-\x7f\ufffd]", loose)) > loose.count("\ufffd"):
+        return "utf-8"  # with a few bad bytes, which the error will locate
+    # Detectors need more evidence than scattered accents, so those are read as Western European.
+    encoding = "cp1252"
+    if sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample))) > len(re.findall(rb"[\x80-\xff]", sample)) / 4:
+        best = charset_normalizer.from_bytes(sample.rpartition(b"\n")[0] or sample).best()
+        encoding = best.encoding if best else encoding
+    warn(f"{path.name} is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8.")
+    return encoding

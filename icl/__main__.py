@@ -1,0 +1,3 @@
+from icl.tools.cli import main
+
+main()

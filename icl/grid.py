@@ -1,0 +1,26 @@
+"""The parameter file of the published results, as experiments."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from icl import published
+from icl.experiment import Experiment
+
+
+def read_grid(path: Path) -> dict[str, list[Experiment]]:
+    grid = yaml.safe_load(path.read_text(encoding="utf-8"))
+    return {step: [Experiment(**grid["common"] | part) for part in parts] for step, parts in grid["steps"].items()}
+
+
+def grid_for(models: Sequence[str] | str, **changes: Any) -> list[Experiment]:
+    """Each model's part of the published grid. Any other model gets the first one's. A change of None is no change."""
+    grid = [experiment for step in read_grid(published.FOLDER / "grid.yml").values() for experiment in step]
+    changes = {name: value for name, value in changes.items() if value is not None}
+    experiments = []
+    for model in Experiment(models=models).models:
+        own = [e for e in grid if model in e.models] or [e for e in grid if e.models == grid[0].models]
+        experiments += [experiment._but(models=[model], **changes) for experiment in own]
+    return experiments

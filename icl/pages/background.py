@@ -1,0 +1,144 @@
+"""What the chapter on GPT-1 to GPT-3 shows. Everything is computed while the page is built."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.stats import binomtest
+
+from icl.background import finetune, probes
+from icl.cells import CELL
+from icl.errors import IclError
+from icl.models.checkpoint import Checkpoint, source
+from icl.pages.html import folded, show, table, tag
+from icl.pages.live import cell_of
+from icl.pages.words import count, interval, number, short_names
+from icl.parameters import as_list
+from icl.prompts import Request
+from icl.published import published
+from icl.scoring.loading import load_model
+from icl.scoring.plain import PlainScorer
+from icl.sources import Sources
+from icl.tasks import corpus
+from icl.tasks import load as load_task
+
+
+@lru_cache(maxsize=2)
+def _load(name: str, device: str) -> tuple[Any, Any]:
+    checkpoint = Checkpoint(source(name, "direct"))
+    return load_model(checkpoint, "float32", device), checkpoint.vocabulary
+
+
+def surprise(model: str, text: str, device: str = "auto") -> None:
+    """Each token's loss, given the ones before it."""
+    network, vocabulary = _load(model, device)
+    ids = vocabulary.encode(text)
+    losses = PlainScorer(network).score(
+        [Request(vocabulary.begin + ids[:t], ids[t : t + 1]) for t in range(1, len(ids))]
+    )
+    rows = [
+        [tag("code", vocabulary.tokenizer.decode(token)), f"{np.exp(-loss):.2%}", number(loss, 2)]
+        for token, loss in zip(ids[1:], losses, strict=True)
+    ]
+    caption = (
+        f"{short_names([model])[model]} reading “{text}” The first token has nothing before it, and is not scored."
+    )
+    show(table(["Token", "Probability", "Loss (nats)"], rows, caption))
+
+
+def perplexity(models: Sequence[str], seed: int, sentences: int = 20, device: str = "auto") -> None:
+    chance = np.random.RandomState(seed)
+    texts = chance.choice(corpus.load(corpus.BUNDLED).sentences, sentences, replace=False).tolist()
+    words = " ".join(texts).split()
+    rows = []
+    for model, name in short_names(as_list(models)).items():
+        network, vocabulary = _load(model, device)
+        encoded = [
+            vocabulary.encode(" ".join(order)) for order in (words, np.random.RandomState(seed).permutation(words))
+        ]
+        encoded = [ids[: (vocabulary.window or len(ids)) - 1] for ids in encoded]
+        losses = PlainScorer(network).score([Request(vocabulary.begin + ids[:1], ids[1:]) for ids in encoded])
+        values = (f"{np.exp(loss / (len(ids) - 1)):,.0f}" for loss, ids in zip(losses, encoded, strict=True))
+        rows.append([name, f"{network.num_parameters() / 1e6:,.0f}M", *values])
+    caption = (
+        f"Perplexity per token on {sentences} invented news sentences. Models with different tokenizers do not compare."
+    )
+    show(table(["Model", "Parameters", "As written", "Words shuffled"], rows, caption))
+
+
+def transformations(model: str, device: str = "auto") -> None:
+    network, vocabulary = _load(model, device)
+    review, question = load_task("bundled-sentiment").train[0], load_task("bundled-questions").train[0]
+    examples: dict[str, tuple[str, Sequence[str], str]] = {
+        "classification": (review.input, [], "the vector"),
+        "entailment": ("The ferry left at noon.", ["A boat set off."], "the vector"),
+        "similarity": ("Prices fell.", ["Goods got cheaper."], "the sum of the two"),
+        "multiple choice": (question.input, question.options, "each, then a softmax over them"),
+    }
+    rows = []
+    for kind, (first, others, use) in examples.items():
+        sequences = finetune.transform(kind, first, others)
+        with torch.no_grad():
+            n, size = finetune.read(network, [vocabulary.begin + vocabulary.encode(s) for s in sequences])[0].shape
+        lines = tag("div", *(tag("div", sequence) for sequence in sequences), class_="icl-prompt")
+        rows.append([kind.capitalize(), lines, f"{count(n, 'vector')} of {size}; the head reads {use}"])
+    show(table(["Task", "The model reads", "It gives"], rows, "Here < starts a sequence, $ delimits, and > ends it."))
+
+
+def fine_tuned(in_context: pd.DataFrame, device: str = "auto") -> pd.DataFrame:
+    """Scores of a model trained on the very examples that each cell of `in_context` showed, and tested on its items."""
+    if (in_context["kind"] != "classification").any():
+        raise IclError("Fine-tuning here needs classification tasks. Leave the multi-choice tasks out.")
+    sources, frames, fits = Sources(published()), [], []
+    shown = in_context[(in_context["variant"] != "none") & (in_context["method"] == in_context["method"].iloc[0])]
+    for _, rows in shown.groupby(CELL, sort=False):
+        cell = cell_of(rows)
+        prompts, (network, vocabulary) = sources.prompts(cell), _load(cell.model, device)
+        examples = [*prompts.demos, *(prompts.items[item] for item in rows["item"].unique())]
+        ids = [
+            vocabulary.begin + vocabulary.encode(*finetune.transform("classification", e.input))[-254:]
+            for e in examples
+        ]
+        k, labels = len(prompts.demos), [demo.options.index(demo.output) for demo in prompts.demos]
+        losses, fitted = finetune.fine_tune(network, ids[:k], labels, ids[k:], len(prompts.task.classes), cell.seed)
+        frames.append(rows.assign(method="fine-tuned", nll=np.ravel(losses), target_tokens=1))
+        fits.append(fitted)
+    show(
+        tag(
+            "p",
+            f"After {finetune.EPOCHS} epochs, the {len(fits)} models fit {np.mean(fits):.0%} of their training labels.",
+        )
+    )
+    return pd.concat(frames, ignore_index=True)
+
+
+def shots(models: Sequence[str], few: int, seed: int, device: str = "auto") -> None:
+    if not 1 < few <= probes.MAX_SHOTS:
+        raise IclError(f"few = {few} will not do. Choose from 2 to {probes.MAX_SHOTS} examples.")
+    rows: list[Any] = []
+    cards = []
+    for model, name in short_names(as_list(models)).items():
+        network, vocabulary = _load(model, device)
+        rows.append(tag("span", name))
+        for title, probe in probes.PROBES.items():
+            rows.append([title.capitalize()])
+            for n in (0, 1, few):
+                prompts, answers = probe.prompts(n, seed)
+                written = probes.complete(network, vocabulary, prompts)
+                right = sum(map(probes.is_right, written, answers))
+                low, high = binomtest(right, len(answers)).proportion_ci(method="wilson")
+                share = {"share": 100 * right / len(answers), "low": 100 * low, "high": 100 * high}
+                rows[-1].append(interval(share, "share", unit="%"))
+                text = tag("div", prompts[0], " ", tag("mark", written[0] or "∅"), class_="icl-prompt")
+                cards.append(tag("div", tag("strong", f"{name}, {count(n, 'example')}"), text))
+    caption = (
+        f"Share of {len(answers)} questions for which the first word written is right, with 95% Wilson intervals over "
+        "the questions. The probes are model-labelled, and one draw of examples is used."
+    )
+    show(
+        table(["Probe", "Zero-shot", "One-shot", f"{few}-shot"], rows, caption),
+        folded("The first prompt of each, and what the model wrote", tag("div", *cards, class_="icl-cards")),
+    )

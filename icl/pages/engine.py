@@ -1,0 +1,86 @@
+"""What the chapter on scoring shows: code, one item's losses, and the token tree."""
+
+import inspect
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from IPython.display import Markdown, display
+
+from icl import figures
+from icl.analysis.metrics import predict
+from icl.cells import CELL, CellPrompts
+from icl.experiment import Experiment
+from icl.pages.html import figure, show, table, tag
+from icl.pages.live import cell_of, prompt_html
+from icl.pages.words import number
+from icl.published import published
+from icl.scoring.trie import grow
+from icl.sources import Sources
+
+
+def source(function: Any) -> None:
+    """The code that really runs, so that the page cannot drift from it."""
+    display(Markdown(f"```python\n{textwrap.dedent(inspect.getsource(function))}```"))
+
+
+def _first_cells(scores: pd.DataFrame) -> list[tuple[CellPrompts, pd.DataFrame]]:
+    """One cell for each method."""
+    sources = Sources(published())
+    cells = [rows for _, rows in scores.groupby(CELL, sort=False)]
+    firsts = {rows["method"].iloc[0]: rows for rows in reversed(cells)}
+    return [(sources.prompts(cell_of(rows)), rows) for _, rows in sorted(firsts.items(), reverse=True)]
+
+
+def one_item(scores: pd.DataFrame) -> None:
+    for prompts, cell_rows in _first_cells(scores):
+        item = int(cell_rows["item"].iloc[0])
+        rows = cell_rows[cell_rows["item"] == item]
+        mean, total = (int(predict(rows, rule)["predicted"].iloc[0]) for rule in ("mean", "sum"))
+        lines = [
+            [
+                text + " (right)" * row.is_gold,
+                row.target_tokens,
+                number(row.nll, 2) + " ◀" * (row.option == total),
+                number(row.nll / row.target_tokens, 2) + " ◀" * (row.option == mean),
+            ]
+            for text, row in zip(prompts.items[item].options, rows.itertuples(), strict=True)
+        ]
+        show(
+            tag("p", tag("strong", prompts.layout.method.capitalize())),
+            prompt_html(prompts, item),
+            table(
+                ["Option", "Tokens scored", "Summed loss", "Mean loss"], lines, "In nats. ◀ marks each rule's choice."
+            ),
+        )
+
+
+def token_tree(scores: pd.DataFrame, items: int = 2) -> None:
+    """The requests of the first items under the first method, below their shared demonstrations."""
+    prompts, rows = _first_cells(scores)[0]
+    tokenizer = Sources(published()).checkpoint(*rows[["model", "method"]].iloc[0]).vocabulary.tokenizer
+    requests = prompts.build(rows["item"].unique()[:items].tolist())[1]
+    tree = grow([request._replace(target=(*request.target, 0)) for request in requests])  # so last tokens are drawn too
+    targets = {request.context + request.target[:n] for request in requests for n in range(1, len(request.target) + 1)}
+    words, depths, scored, path = [f"{tree.trunk} shared tokens"], [0], [False], tree.token[: tree.trunk].tolist()
+    for token, depth in zip(tree.token[tree.trunk :].tolist(), tree.depth[tree.trunk :].tolist(), strict=True):
+        path[depth:] = [token]
+        words.append(tokenizer.decode(token).replace("\n", "↵").strip() or "␣")
+        depths.append(depth - tree.trunk + 1)
+        scored.append(tuple(path) in targets)
+    panel = figures.token_tree(words, depths, scored, f"{len(requests)} requests as one tree")
+    alt = f"A tree of tokens. One trunk of {tree.trunk} tokens splits into a branch for each item, then each option."
+    caption = (
+        f"{prompts.layout.method.capitalize()} scoring of {items} items. Bold tokens are scored. The model reads "
+        f"{len(grow(requests).token):,} tokens, where one request at a time takes "
+        f"{sum(len(r.context) + len(r.target) - 1 for r in requests):,}."
+    )
+    show(figure("tree", [(panel, alt)], caption))
+
+
+def agreement(experiment: Experiment, device: str = "auto", dtype: str = "float32") -> None:
+    small = experiment._but(n_eval=2, items=None)
+    plain, fast = (small.run(fresh=True, engine=engine, device=device, dtype=dtype) for engine in ("plain", "auto"))
+    gap = np.max(np.abs(plain["nll"] - fast["nll"]) / plain["target_tokens"])
+    show(tag("p", f"Over {len(plain)} requests scored just now, the engines differ by at most {gap:.1e} nats a token."))

@@ -1,0 +1,65 @@
+"""HTML for notebook outputs. Every text is escaped unless it is already `Markup`, so a user's words stay words."""
+
+import base64
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+from IPython.display import HTML, display
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from icl.figures import png
+
+OUT = "ICL_OUT"  # `icl run` names here the folder that receives figures and summary.csv
+
+
+def tag(name: str, *children: object, **attributes: object) -> Markup:
+    pairs = Markup("").join(Markup(' {}="{}"').format(key.rstrip("_"), value) for key, value in attributes.items())
+    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup("").join(children))  # type: ignore[arg-type]
+
+
+def show(*children: object) -> None:
+    display(HTML(str(tag("div", *children, class_="icl tex2jax_ignore mathjax_ignore"))))
+
+
+def table(head: Sequence[object], rows: Iterable[Sequence[object] | Markup], caption: object = "") -> Markup:
+    """A row is its cells, or the markup of a heading that spans the table."""
+    body = (
+        tag("tr", tag("th", row, colspan=len(head)), class_="icl-heading")
+        if isinstance(row, Markup)
+        else tag("tr", *(tag("td", cell) for cell in row))
+        for row in rows
+    )
+    grid = tag("table", tag("thead", tag("tr", *(tag("th", cell) for cell in head))), tag("tbody", *body))
+    return tag("div", grid, class_="icl-table", tabindex=0) + (
+        tag("p", caption, class_="icl-caption") if caption else ""
+    )
+
+
+def folded(summary: str, *children: object) -> Markup:
+    return tag("details", tag("summary", summary), *children)
+
+
+def figure(name: str, panels: Sequence[tuple[Figure, str]], caption: str) -> Markup:
+    """Panels with their alt texts. They stand side by side where there is room, and else one under another."""
+    images = []
+    for i, (panel, alt) in enumerate(panels, 1):
+        content = png(panel)
+        if folder := os.environ.get(OUT):
+            Path(folder, "figures").mkdir(exist_ok=True)
+            Path(folder, "figures", f"{name}-{i}.png").write_bytes(content)
+        source = f"data:image/png;base64,{base64.b64encode(content).decode()}"
+        images.append(Markup('<img src="{}" alt="{}" width="{}">').format(source, alt, int(85 * panel.get_figwidth())))
+    return tag("figure", tag("div", *images, class_="icl-panels"), tag("figcaption", caption, class_="icl-caption"))
+
+
+def export(frame: pd.DataFrame, name: str) -> None:
+    """Save a table beside the page. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def inert(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+    if folder := os.environ.get(OUT):
+        frame.map(inert).to_csv(Path(folder, name), index=False)

@@ -1,0 +1,131 @@
+"""The report on a user's own file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from icl import figures, tasks
+from icl.analysis.intervals import Estimate
+from icl.analysis.metrics import METRIC, predict
+from icl.analysis.own_data import VARIANTS, Answer, answers
+from icl.errors import IclError
+from icl.pages.html import export, figure, show, table, tag
+from icl.pages.live import cell_of, prompt_html
+from icl.pages.words import count, interval, listing, number, provenance, short_names
+from icl.parameters import as_list
+from icl.published import published
+from icl.reading.task import Reading
+from icl.reading.task import read as read_file
+from icl.sources import Sources
+
+SAMPLE = Path(tasks.__file__).parent / "bundled" / "sentiment.tsv"
+
+
+def read(
+    file: str, evaluation: str, text: Sequence[str], label: str, options: str, words: Mapping[Any, str] | str
+) -> Reading:
+    """As the notebook's parameters have it: an empty value means that none was given."""
+    columns = [text] if isinstance(text, str) and text else as_list(text)
+    return read_file(
+        file or SAMPLE,
+        columns,
+        label or None,
+        options or None,
+        parse_words(words) if isinstance(words, str) else words,
+        evaluation or None,
+    )
+
+
+def parse_words(text: str) -> dict[str, str]:
+    pairs = [pair.split("=", 1) for pair in text.split(",") if pair.strip()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise IclError(f"Cannot understand --words {text!r}. Write --words 0=negative,1=positive.")
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def check_margin(margin: float) -> None:
+    if not 0 < margin < 100:
+        raise IclError(f"A margin of {margin} will not do. Give a number of points between 0 and 100.")
+
+
+def describe(reading: Reading) -> str:
+    task = reading.task
+    labels = listing(f"{label!r} ({n:,})" for label, n in reading.labels.items()) if reading.labels else "multi-choice"
+    return (
+        f"{Path(task.name).name}: {count(reading.rows, 'row')}, with the text in "
+        f"{listing(map(repr, reading.text_columns))} and the label in {reading.label_column!r}: {labels}. "
+        f"Demonstrations come from {len(task.train):,} rows, and test items from {len(task.test):,} others."
+    )
+
+
+def _cell(found: Estimate, signed: bool = False) -> Any:
+    return interval(found._asdict(), "value", signed)
+
+
+def _names(results: list[Answer]) -> list[str]:
+    models = short_names(answer.model for answer in results)
+    return [f"{models[a.model]}, {a.method}" if len(models) > 1 else a.method for a in results]
+
+
+def report(reading: Reading, scores: pd.DataFrame, margin: float) -> None:
+    task = reading.task
+    results = answers(scores, len(task.train), len(task.test), margin)
+    names = _names(results)
+    show(
+        tag("p", describe(reading)),
+        *(
+            tag("p", tag("strong", f"With {n} scoring: {a.verdict}. "), a.reason)
+            for n, a in zip(names, results, strict=True)
+        ),
+    )
+    summary = pd.DataFrame(
+        {"setting": name, "variant": variant, "metric": METRIC[task.kind], "score": found.value}
+        | {"low": found.low, "high": found.high, **answer.baselines, "verdict": answer.verdict}
+        for name, answer in zip(names, results, strict=True)
+        for variant, found in answer.scores.items()
+    )
+    export(summary.assign(task=task.name), "summary.csv")
+    alt = "Bar chart. " + "; ".join(f"{r.setting} {r.variant} {number(r.score)}" for r in summary.itertuples())
+    caption = provenance(scores).replace("over seeds", "over seeds and over the draw of the file's rows")
+    rows = [
+        ["Gold − random", *(_cell(a.gap, True) for a in results)],
+        ["Gold − none", *(_cell(a.gain, True) for a in results)],
+        *([variant.capitalize(), *(_cell(a.scores[variant]) for a in results)] for variant in VARIANTS),
+        *(
+            [f"{name.capitalize()} baseline", *(number(a.baselines[name]) for a in results)]
+            for name in ("chance", "majority")
+        ),
+    ]
+    show(
+        figure("scores", [(figures.bars(summary, VARIANTS, Path(task.name).name), alt)], caption),
+        table(
+            [METRIC[task.kind], *names], rows, "In points, with 95% intervals. Differences are paired by seed and item."
+        ),
+    )
+
+
+def predicted_labels(scores: pd.DataFrame) -> None:
+    items = predict(scores[scores["model"] == scores["model"].iloc[0]])
+    if items["kind"].iloc[0] == "multi-choice":
+        items = items.assign(**{f"{c}_label": "option " + (items[c] + 1).astype(str) for c in ("gold", "predicted")})
+    runs = dict(iter(items.groupby(["method", "variant"], sort=False)))
+    columns = {"True": next(iter(runs.values()))["gold_label"].value_counts()}
+    columns |= {" ".join(key): rows["predicted_label"].value_counts() for key, rows in runs.items()}
+    counts = pd.DataFrame(columns).fillna(0).astype(int).sort_index()
+    caption = "How often each answer was right, and how often it was given, over all seeds."
+    show(table(["Answer", *counts.columns], [[label, *row] for label, row in counts.iterrows()], caption))
+
+
+def one_prompt(reading: Reading, scores: pd.DataFrame) -> None:
+    rows, sources = scores[scores["variant"] == "random"], Sources(published())
+    sources.add(reading.task)
+    cell = cell_of(rows)
+    caption = (
+        f"Random labels, {cell.method} scoring, seed {cell.seed}. Marked labels are wrong. Underlined text is scored."
+    )
+    prompt = prompt_html(
+        sources.prompts(cell), int(rows["item"].iloc[0]), sources.prompts(cell._replace(variant="gold"))
+    )
+    show(prompt, tag("p", caption, class_="icl-caption"))

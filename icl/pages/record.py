@@ -1,0 +1,149 @@
+"""Pages about the published results themselves: where they come from, and what the choices behind them change."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from icl import demonstrations, tasks
+from icl.analysis.metrics import predict, runs
+from icl.analysis.summaries import AVERAGE, groups
+from icl.analysis.verdicts import NOT_MEASURED, judge
+from icl.demonstrations import Draws
+from icl.experiment import Experiment
+from icl.pages.html import folded, show, table, tag
+from icl.pages.words import count, listing, number, short_names
+from icl.protocols import PROTOCOLS
+from icl.published import published
+
+METAICL_GPT2 = 41.5  # Min et al. 2022, "MetaICL", Table 11: GPT-2 124M, channel, 16 gold demonstrations, 26 tasks
+
+
+def provenance() -> None:
+    manifest = published().manifest
+    files = manifest["files"]
+    totals = [f"{sum(entry[name] for entry in files.values()):,}" for name in ("cells", "rows", "tokens")]
+    rows = [[name, *(f"{entry[key]:,}" for key in ("cells", "rows", "tokens"))] for name, entry in files.items()]
+    caption = "Tokens are those that the tree engine reads. A score is one option of one item."
+    show(table(["File", "Cells", "Scores", "Tokens"], [*rows, [tag("strong", "All"), *totals]], caption))
+    models = [
+        [name, tag("code", m["revision"][:12]), tag("code", m["fingerprint"])] for name, m in manifest["models"].items()
+    ]
+    show(
+        table(
+            ["Model", "Hub revision", "Fingerprint"],
+            models,
+            "The fingerprint covers weights, configuration and tokenizer.",
+        )
+    )
+    data = [
+        [name, f"{entry.get('items') or entry['sentences']:,}", tag("code", entry["fingerprint"])]
+        for name, entry in (manifest["tasks"] | manifest["corpora"]).items()
+    ]
+    show(folded("The data", table(["Task or corpus", "Evaluation rows, or sentences", "Fingerprint"], data)))
+    machines: dict[str, list[str]] = {}
+    for name, entry in files.items():
+        versions = ", ".join(f"{library} {version}" for library, version in entry["versions"].items())
+        machines.setdefault(f"{entry['hardware']}, with {versions}", []).append(name)
+    for machine, names in machines.items():
+        show(
+            tag(
+                "p",
+                f"{'All files were' if len(machines) == 1 else listing(names) + ':'} scored in float32 on {machine}.",
+            )
+        )
+
+
+def against_metaicl(scores: pd.DataFrame) -> None:
+    """The one published figure for a model that runs on a laptop."""
+    cells = "model == 'openai-community/gpt2' and method == 'channel' and variant == 'gold' and k == 16"
+    rows = scores.query(f"{cells} and template == 'minimal'")
+    rows = rows[rows["task"].isin(tasks.CATALOGUE.keys())]
+    if rows["task"].nunique() < len(tasks.CATALOGUE):
+        show(
+            tag(
+                "p",
+                "This run lacks GPT-2 124M with channel scoring on all 26 tasks, so it has nothing to set beside it.",
+            )
+        )
+        return
+    group = next(group for names, group in groups(runs(predict(rows)).assign(kind="")) if names["task"] == AVERAGE)
+    ours = group.estimate(group.rows["score"])
+    where = "inside" if ours.low <= METAICL_GPT2 <= ours.high else "outside"
+    text = (
+        f" (95% interval {number(ours.low)} to {number(ours.high)}), which differs from the published "
+        f"{METAICL_GPT2} by {number(ours.value - METAICL_GPT2, signed=True)} points. The published figure is "
+        f"{where} our interval."
+    )
+    show(tag("p", "Our average over the same 26 tasks is ", tag("strong", number(ours.value)), text))
+
+
+def shared_draws() -> None:
+    """How often "random" labels take a binary task's first option, under each protocol."""
+    task, seeds = tasks.load("bundled-sentiment"), Experiment().seeds
+    counts = {}
+    for name, protocol in PROTOCOLS.items():
+        drawn = (
+            demonstrations.random(demonstrations.draw(task, 16, s), Draws(task, protocol.streams(task, s)))
+            for s in seeds
+        )
+        counts[name] = sum(demo.output == demo.options[0] for demos in drawn for demo in demos)
+    text = (
+        f"Over the paper's {len(seeds)} seeds, the shared stream gives every binary task its first option in "
+        f"{counts['authors']} of {16 * len(seeds)} slots. With its own stream, {task.name} gets it in "
+        f"{counts['revised']}, and each other task has a count of its own."
+    )
+    show(tag("p", text))
+
+
+def windows() -> None:
+    scores = published().scores.query("model == 'openai-community/gpt2' and variant == 'gold' and k == 16")
+    scores = scores.query("template == 'minimal' and method == 'channel'")
+    revised = scores.groupby(["task", "seed"])["k_kept"].first().groupby("task").mean()
+    rows = [
+        [task, f"{entry['cut_prompts']:.1%}", number(entry["whole_demonstrations"]), number(revised[task])]
+        for task, entry in published().manifest["authors_window"].items()
+        if entry["cut_prompts"] or revised[task] < 16
+    ]
+    caption = (
+        "GPT-2, channel, 16 gold demonstrations, five seeds; the authors' columns cover whole evaluation splits. "
+        f"The other {len(revised) - len(rows)} tasks keep all 16 under both protocols."
+    )
+    show(table(["Task", "Prompts cut (authors)", "Whole demonstrations (authors)", "Kept (revised)"], rows, caption))
+
+
+def sizes() -> None:
+    manifest = published().manifest
+    whole = sum(entry["items"] for entry in manifest["tasks"].values())
+    drawn = published().scores[["task", "item"]].drop_duplicates()
+    rows = [
+        ["English words", f"{len(demonstrations.word_list()):,}"],
+        ["Sentences in the out-of-distribution corpus", f"{manifest['corpora']['ag_news']['sentences']:,}"],
+        [
+            "Evaluation rows of medical_questions_pairs, all inverted",
+            f"{manifest['tasks']['medical_questions_pairs']['items']:,}",
+        ],
+        ["Evaluation rows in all 26 tasks", f"{whole:,}"],
+        ["Of those, drawn by at least one seed of the published results", f"{len(drawn):,}"],
+    ]
+    show(table(["What", "Count"], rows))
+
+
+def mean_against_sum(scores: pd.DataFrame) -> None:
+    by_mean, by_sum = (predict(scores, rule) for rule in ("mean", "sum"))
+    moved = by_mean.assign(moved=by_mean["predicted"] != by_sum["predicted"]).groupby(["method", "kind"])["moved"]
+    rows: list[Any] = [
+        [f"{method} {kind}", f"{len(m):,}", f"{m.sum():,}", f"{m.mean():.1%}"] for (method, kind), m in moved
+    ]
+    show(table(["Setting", "Predictions", "Changed", "Share"], rows, "Over all the cells of the claims chapter."))
+
+    before, after = (judge(scores, rule=rule) for rule in ("mean", "sum"))
+    changed = np.flatnonzero(before["verdict"] != after["verdict"])
+    measured, names = (before["verdict"] != NOT_MEASURED).sum(), short_names(before["model"].unique())
+    show(tag("p", f"With the summed loss, {len(changed)} of the {count(int(measured), 'verdict')} change."))
+    rows = [
+        [row.claim.finding, f"{names[row.model]}, {row.method} {row.kind}", row.verdict, after["verdict"][row.Index]]
+        for row in before.iloc[changed].itertuples()
+    ]
+    if rows:
+        show(table(["Finding", "Setting", "Mean loss", "Summed loss"], rows))

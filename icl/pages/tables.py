@@ -1,0 +1,94 @@
+"""The book's tables. Averages are shown, and the rows for single tasks are folded away."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from icl import demonstrations
+from icl.analysis.summaries import AVERAGE, compare, summarise
+from icl.pages.html import folded, show, table, tag
+from icl.pages.runs import lacks
+from icl.pages.words import count, interval, number, short_names, with_settings
+
+
+def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Sequence[object]], caption: str) -> None:
+    """`cells` gives a row's cells. Rows are grouped under their kind of task, or under their task."""
+    rows = with_settings(rows)
+    names = short_names(rows["task"].unique())
+
+    def body(part: pd.DataFrame, by: str) -> list[Any]:
+        lines: list[Any] = []
+        for name, group in part.groupby(by, sort=by == "kind"):
+            lines.append(tag("span", f"{names.get(name, name.capitalize())} ({group['metric'].iloc[0]})"))
+            for setting, same in group.groupby("setting", sort=False):
+                lines += [[setting * (i == 0), *cells(row)] for i, row in enumerate(same.to_dict("records"))]
+        return lines
+
+    average, head = rows["task"] == AVERAGE, ["Setting", *head]
+    show(
+        table(head, body(rows[average], "kind"), caption),
+        folded("Each task", table(head, body(rows[~average], "task"))),
+    )
+
+
+def scores(scores: pd.DataFrame) -> None:
+    def cells(row: Any) -> list[object]:
+        collapsed = f"{row['collapsed']} of {row['tasks'] * row['seeds']}" if row["collapsed"] else ""
+        baselines = number(row["chance"]), number(row["majority"])
+        return [row["variant"], interval(row, "score"), interval(row, "logprob"), *baselines, collapsed]
+
+    show_rows(
+        summarise(scores),
+        ["Variant", "Score", "Log-prob.", "Chance", "Majority", "Collapsed"],
+        cells,
+        "Scores are in points, with 95% intervals; the option with the lowest mean loss per token is the prediction. "
+        "Log-prob. is the log-probability of the right answer among the options. Majority always gives the commonest "
+        "answer. A collapsed run predicted one label for every item.",
+    )
+
+
+def differences(scores: pd.DataFrame, *pairs: tuple[Any, Any], on: str = "variant") -> None:
+    pairs = tuple(pair for pair in pairs if not lacks(scores, pair, on))
+    if not pairs:
+        return
+    rows = pd.concat(compare(scores, a, b, on).assign(what=f"{a} − {b}") for a, b in pairs)
+    show_rows(
+        rows if on == "variant" else rows.assign(what=rows["what"] + ", " + rows["variant"]),
+        ["Difference", "Score", "Log-prob."],
+        lambda row: [row["what"], interval(row, "difference", True), interval(row, "logprob", True)],
+        "Differences are paired by seed and item, with 95% intervals. The log-probability of the right answer, in "
+        "nats, can move where the score does not.",
+    )
+
+
+def kept(scores: pd.DataFrame) -> None:
+    """How many demonstrations fit, for the tasks in which some do not."""
+    gold = scores[scores["variant"] == "gold"]
+    means = gold.pivot_table(index=["model", "task"], columns="k", values="k_kept", sort=False).sort_index(axis=1)
+    short = means[(means < means.columns).any(axis=1)]
+    if short.empty:
+        show(tag("p", f"No whole demonstration was dropped in these {count(gold['task'].nunique(), 'task')}."))
+        return
+    models, names = short_names(gold["model"].unique()), short_names(gold["task"].unique())
+    rows = [[models[model], names[task], *map(number, row)] for (model, task), row in short.iterrows()]
+    caption = "Demonstrations kept, averaged over seeds. Every other task keeps all k."
+    show(table(["Model", "Task", *(f"k = {k}" for k in means.columns)], rows, caption))
+
+
+def aspects() -> None:
+    """What each variant keeps, from the table that the code itself runs on."""
+
+    def row(name: str) -> list[Markup | str]:
+        variant = demonstrations.variant(name)
+        return [tag("code", name), *("✓" if letter in variant.keeps else "" for letter in "FLIM"), variant.summary]
+
+    show(
+        table(
+            ["Variant", "Format", "Labels", "Inputs", "Mapping", "The demonstrations hold"],
+            map(row, [*demonstrations.VARIANTS, "correct-50"]),
+            "✓: kept. Format is the pairing of an input with a label; labels, the task's own label words; inputs, the "
+            "task's own training inputs; mapping, labels that follow the same rule as the test's answers.",
+        )
+    )

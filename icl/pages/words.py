@@ -1,0 +1,99 @@
+"""Names, numbers and captions, worded the same way on every page."""
+
+from collections.abc import Iterable
+from math import isnan
+from pathlib import PurePath
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from icl import tasks
+from icl.analysis.intervals import MIN_SEEDS
+from icl.pages.html import tag
+from icl.published import published
+
+_MODELS = {"openai-community/gpt2": "GPT-2 124M", "metaicl": "MetaICL", "gpt-j": "GPT-J", "gpt2-large": "GPT-2 Large"}
+_VARIANTS = {
+    "none": "no demonstrations",
+    "gold": "gold labels",
+    "random": "random labels",
+    "ood": "unrelated inputs",
+    "english-words": "English words",
+    "english-words-gold": "consistent English words",
+    "labels-only": "labels alone",
+    "no-labels": "inputs alone",
+    "true-distribution": "labels drawn by class share",
+    "permuted": "permuted labels",
+    "constant-label": "constant labels",
+    "repeated-input": "repeated inputs",
+    "correct-0": "all-wrong labels",
+    "manual": "manual templates",
+    "minimal": "minimal templates",
+}
+
+
+def side(name: object) -> str:
+    """One side of a comparison, as a plural noun."""
+    return f"{name} demonstrations" if isinstance(name, int) else _VARIANTS.get(str(name), f"{name} labels")
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """The last part of each model's id or each file's path, unless two would then be the same."""
+    short = {name: _MODELS.get(name, PurePath(name).name or name) for name in names}
+    return short if len(set(short.values())) == len(short) else {name: name for name in short}
+
+
+def with_settings(table: pd.DataFrame, joint: str = ", ") -> pd.DataFrame:
+    """Adds `setting`: the method, and whatever else tells this table's rows apart."""
+    parts = [table["model"].map(short_names(table["model"].unique()))] if table["model"].nunique() > 1 else []
+    parts.append(table["method"])
+    parts += [table[name] for name in ("template", "protocol") if name in table and table[name].nunique() > 1]
+    if "k" in table and table.loc[table["k"] > 0, "k"].nunique() > 1:
+        parts.append(table["k"].map("k = {}".format))
+    return table.assign(setting=[joint.join(values) for values in zip(*parts, strict=True)])
+
+
+def listing(parts: Iterable[object], joint: str = ", ") -> str:
+    *most, last = map(str, parts)
+    return f"{joint.join(most)}{joint if ';' in joint else ' '}and {last}" if most else last
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def number(value: float, digits: int = 1, signed: bool = False) -> str:
+    return "–" if isnan(value) else f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "−")
+
+
+def interval(row: Any, column: str, signed: bool = False, unit: str = "") -> Markup:
+    """A table cell: the value in `column`, and its interval in smaller type."""
+    prefix, digits = ("logprob_", 2) if column == "logprob" else ("", 1)
+    digits = 0 if unit == "%" else digits
+    value, low, high = (row[name] for name in (column, f"{prefix}low", f"{prefix}high"))
+    ends = "" if isnan(low) else tag("small", f"{number(low, digits)} to {number(high, digits)}")
+    return tag("span", number(value, digits, signed), "" if isnan(value) else unit, " ", ends, class_="icl-number")
+
+
+def provenance(scores: pd.DataFrame, marks: str = "Whiskers") -> str:
+    """What a figure rests on."""
+    models, names, seeds = (scores[column].unique() for column in ("model", "task", "seed"))
+    shown = listing(short_names(names).values()) if len(names) <= 3 else count(len(names), "task")
+    items = scores.groupby(["task", "seed"])["item"].nunique()
+    sizes = f"{items.max():,}" if items.min() == items.max() else f"{items.min():,} to {items.max():,}"
+    ks = listing(sorted(set(scores["k"]) - {0}) or [0])
+    text = (
+        f"{listing(short_names(models).values())} on {shown}; k = {ks}; seed{'s' * (len(seeds) > 1)} {listing(seeds)}; "
+        f"{sizes} items for each task and seed; {listing(scores['protocol'].unique())} protocol. "
+    )
+    text += f"{marks} are 95% intervals over seeds." if len(seeds) >= MIN_SEEDS else "Intervals need three seeds."
+    if scores.groupby("model")["task"].nunique().nunique() > 1:
+        text += " Not every model was run on every task."
+    manifest = published().manifest
+    if set(models) <= manifest["models"].keys():
+        sampled = any(size < manifest["tasks"].get(task, {}).get("items", 0) for (task, _), size in items.items())
+        text += f" This rests on small models{' and sampled items' * sampled}, unlike the paper."
+    if set(names) & tasks.BUNDLED.keys():
+        text += " The bundled tasks are model-labelled, and are not the paper's."
+    return text

@@ -1,0 +1,38 @@
+"""Sending one model's batches to where they are scored: this process, a server, or a Ray cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from icl.models.checkpoint import Checkpoint
+from icl.prompts import Request
+from icl.scoring import Scorer
+from icl.scoring.options import RunOptions
+
+T = TypeVar("T")
+Batches = Callable[[int], Iterator[tuple[T, Sequence[Request]]]]  # from items in a batch to labelled batches
+ITEMS, ITEMS_ON_GPU = 32, 256  # in a batch, which is what an interrupted run can lose
+
+
+def score_all(checkpoint: Checkpoint, options: RunOptions, batches: Batches[T]) -> Iterator[tuple[T, list[float]]]:
+    """Each batch's label with its losses, in any order. Imports wait until here, since torch takes seconds."""
+    scorer: Scorer
+    size = ITEMS
+    if checkpoint.source.server:
+        from icl.scoring.served import ServedScorer
+
+        encode = checkpoint.vocabulary.encode
+        scorer = ServedScorer(checkpoint.source.server, Request(encode("Does this"), encode(" work?")))
+    elif options.ray:
+        from icl.scoring.cluster import Cluster
+
+        with Cluster(checkpoint, options) as cluster:
+            yield from cluster.score(batches(ITEMS_ON_GPU if cluster.has_gpus else ITEMS))
+        return
+    else:
+        from icl.scoring.loading import choose_device
+        from icl.scoring.local import LocalScorer
+
+        scorer = LocalScorer(checkpoint, options)
+        size = ITEMS if choose_device(options.device).type == "cpu" else ITEMS_ON_GPU
+    for label, requests in batches(size):
+        yield label, scorer.score(requests)

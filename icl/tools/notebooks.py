@@ -1,0 +1,108 @@
+"""A section's notebook: its parameters, the experiments it will run, and its execution."""
+
+import io
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import nbformat
+import papermill
+import yaml
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from pydantic import TypeAdapter, ValidationError
+
+from icl.errors import IclError, SectionError, brief, unknown
+from icl.experiment import Experiment
+from icl.files import HOME
+from icl.pages.html import OUT
+from icl.pages.runs import by_model
+from icl.parameters import as_list
+from icl.scoring.options import RAY, RunOptions
+
+FOLDER = HOME / "notebooks"
+
+
+def sections() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.ipynb"))
+
+
+@dataclass
+class Section:
+    name: str
+    parameters: dict[str, Any] = field(default_factory=dict)  # those that differ from the defaults
+
+    def __post_init__(self) -> None:
+        if self.name not in sections():
+            raise unknown("section", self.name, sections())
+        self._notebook = nbformat.read(FOLDER / f"{self.name}.ipynb", as_version=4)
+        self._defaults = self._evaluate("parameters", {})
+        self.types: dict[str, Any] = self._defaults.get("__annotations__", {})
+        self.parameters = {name: self._typed(name, value) for name, value in self.parameters.items()}
+
+    def _evaluate(self, tag: str, namespace: dict[str, Any]) -> dict[str, Any]:
+        """Run the notebook's cells that carry `tag`. A user's values are in the namespace, and never in the code."""
+        for cell in self._notebook.cells:
+            if tag in cell.metadata.get("tags", []):
+                exec(cell.source, namespace)
+        return namespace
+
+    def _typed(self, name: str, value: Any) -> Any:
+        if name not in self.types:
+            raise unknown(f"parameter of {self.name}", name, self.types or ["(it has none)"])
+        declared = self.types[name]
+        shapes = {get_origin(option) for option in (declared, *get_args(declared))}
+        try:
+            if isinstance(value, str) and dict in shapes:
+                value = yaml.safe_load(value)
+            elif value is not None and list in shapes:
+                value = as_list(value)
+            return TypeAdapter(declared).validate_python(value)
+        except (ValidationError, yaml.YAMLError) as error:
+            reason = (
+                error.errors()[0]["msg"].replace("Input", "it") if isinstance(error, ValidationError) else "not YAML"
+            )
+            raise IclError(f"{value!r:.80} will not do for {name}: {reason}.") from None
+
+    def plan(self) -> tuple[list[Experiment], RunOptions]:
+        """The experiments that the cells tagged `plan` define. Building them checks every name, and scores nothing."""
+        with redirect_stdout(io.StringIO()):  # what they show belongs on the page
+            namespace = self._evaluate("plan", self._defaults | self.parameters)
+        values = [value for entry in namespace.values() for value in (entry if isinstance(entry, list) else [entry])]
+        experiments = by_model([value for value in values if isinstance(value, Experiment)], namespace.get("per_model"))
+        return experiments, RunOptions(**{name: namespace[name] for name in ("device", "dtype") if name in namespace})
+
+    def execute(self, out: Path, ray: str = "") -> nbformat.NotebookNode:
+        """Run under papermill. Progress goes to the terminal and not into the page; figures and tables go to `out`."""
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+        quiet = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}  # they would be widgets
+        spec = KernelSpec(
+            argv=command, language="python", env=quiet | ({RAY: ray} if ray else {}) | {OUT: str(out.resolve())}
+        )
+
+        class ThisInterpreter(AsyncKernelManager):
+            kernel_spec = spec  # whatever kernels the user has installed
+
+        try:
+            notebook: nbformat.NotebookNode = papermill.execute_notebook(
+                FOLDER / f"{self.name}.ipynb",
+                None,
+                self.parameters,
+                kernel_name="python3",
+                language="python",
+                progress_bar=False,
+                stderr_file=sys.stderr,
+                kernel_manager_class=ThisInterpreter,
+            )
+        except papermill.PapermillExecutionError as error:
+            if error.ename == IclError.__name__:
+                raise IclError(error.evalue) from None
+            raise SectionError(f"{self.name} failed.{error}") from None
+        except RuntimeError as error:  # the kernel has died
+            raise SectionError(f"{self.name} stopped ({brief(error)}). What it had scored is kept.") from None
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        return notebook
