@@ -26,6 +26,12 @@ parts:
       - file: differences
       - file: provenance
       - file: bibliography
+  - caption: Coursework
+    chapters:
+      - file: instructors
+      - file: assignments/scoring
+      - file: assignments/demonstrations
+      - file: assignments/replication
   - caption: Manual
     chapters:
       - file: manual/rerunning

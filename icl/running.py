@@ -101,7 +101,9 @@ class Plan:
             self.store.check_writable()
             bar_format = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} tokens, {remaining} left"
             total = sum(tokens.values())
-            with tqdm(total=total, desc="Scoring", unit_scale=True, bar_format=bar_format, smoothing=0.05) as bar:
+            with tqdm(
+                total=total, desc="Scoring", unit_scale=True, bar_format=bar_format, smoothing=0.05, delay=0.001
+            ) as bar:
                 for job, batch in self._score():
                     self.store.keep(job.identity, batch)
                     job.found.append(batch)

@@ -29,7 +29,8 @@ def predict(scores: pd.DataFrame, rule: str = "mean") -> pd.DataFrame:
             "These scores are empty, or hold a loss that is not a number. Pass what Experiment.run() returned."
         )
 
-    s = scores[SCORES].fillna({"corpus": "", "label": ""}).drop_duplicates([*CELL, "item", "option"])  # a CSV loses ""
+    blank = {name: scores[name].astype(object).fillna("") for name in ("corpus", "label")}  # a CSV turns "" to NaN
+    s = scores.assign(**blank)[SCORES].drop_duplicates([*CELL, "item", "option"])
     s = s.assign(id=s.groupby([*CELL, "item"], sort=False).ngroup()).sort_values(["id", "option"], ignore_index=True)
     s["loss"] = s["nll"] / s["target_tokens"] if rule == "mean" else s["nll"]
     by_item = s.groupby("id")
@@ -63,16 +64,21 @@ def macro_f1(gold: NDArray[Any], predicted: NDArray[Any]) -> float:
 def runs(items: pd.DataFrame) -> pd.DataFrame:
     """One row for each cell of `predict`'s result, with its score and baselines in points."""
     column = {name: items[name].to_numpy() for name in ("gold", "predicted", "correct", "chance", "logprob", "k_kept")}
+    # The commonest answer is chosen over all of a task's items. Chosen within one run's few, it would flatter itself.
+    task = ["task", "variant", "protocol"]
+    distinct = items.drop_duplicates([*task, "item"])
+    commonest = distinct.groupby(task)["gold"].agg(lambda gold: gold.mode().iloc[0]).rename("commonest")
+    column["commonest"] = items.join(commonest, on=task)["commonest"].to_numpy()
     rows = []
     for key, at in items.groupby([*CELL, "kind"], sort=False).indices.items():
         gold, predicted, chance = column["gold"][at], column["predicted"][at], column["chance"][at].mean()
         counts = np.bincount(gold)
         if key[-1] == "classification":
             shares = counts[counts > 0] / len(gold)
-            score, majority = macro_f1(gold, predicted), macro_f1(gold, np.full_like(gold, counts.argmax()))
+            score, majority = macro_f1(gold, predicted), macro_f1(gold, column["commonest"][at])
             chance = np.mean(2 * shares * chance / (shares + chance))  # precision is the share, recall 1 / classes
         else:
-            score, majority = 100 * column["correct"][at].mean(), 100 * counts.max() / len(gold)
+            score, majority = 100 * column["correct"][at].mean(), 100 * np.mean(gold == column["commonest"][at])
         collapsed = key[-1] == "classification" and len(set(predicted)) == 1 and len(set(gold)) > 1
         means = column["logprob"][at].mean(), column["k_kept"][at].mean()
         rows.append((at[0], *key, score, 100 * chance, majority, collapsed, len(at), *means))

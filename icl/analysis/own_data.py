@@ -33,9 +33,12 @@ class Spread:
         """`values[s, 0]` is seed s's value, and `values[s, g]` its value without the rows of group g."""
         seeds, groups = len(values), values.shape[1] - 1
         between = values[:, 0].var(ddof=1) if seeds >= MIN_SEEDS else np.nan
-        jackknife = (groups - 1) * values[:, 1:].mean(axis=0).var()
+        # A jackknife of the average also holds each seed's own noise, which `between` has counted. Take that out.
+        together, apart = values[:, 1:].mean(axis=0).var(), values[:, 1:].var(axis=1).mean() / seeds
+        rows = (groups - 1) * max(0, together - apart) * seeds / max(1, seeds - 1)
         # All seeds draw k of the same N training rows, and so share k / N of the luck of their demonstrations.
-        return cls(float(values[:, 0].mean()), seeds, between / seeds, jackknife + between * pool_share, groups)
+        of_demonstrations = max(0, between - (groups - 1) * apart * seeds)
+        return cls(float(values[:, 0].mean()), seeds, between / seeds, rows + of_demonstrations * pool_share, groups)
 
     @property
     def estimate(self) -> Estimate:

@@ -13,6 +13,7 @@ from icl.files import fingerprint
 from icl.models import download, served
 from icl.models.served import Server
 from icl.models.vocabulary import Vocabulary
+from icl.network import hub_answers
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Checkpoint:
             for name in needed:
                 if isinstance(cached := try_to_load_from_cache(repo, name, revision=revision), str):
                     return Path(cached).parent
+            if not hub_answers():
+                raise ConnectionError("it is not a folder, and the Hub does not answer")
             return Path(snapshot_download(repo, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
         except Exception as error:  # the Hub's client and its HTTP library each have their own types
             nearest = difflib.get_close_matches(repo, PAPER_MODELS.keys() - {repo}, n=1, cutoff=0.75)
@@ -118,7 +121,7 @@ class Checkpoint:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the files' content, wherever they are kept. A server's weights cannot be seen, so its address stands in."""
+        """Of the files' content, wherever they are. A server's weights cannot be seen, so its address stands in."""
         try:
             return fingerprint(
                 [sha256(file) for file in self.files], self.source.newline_is_eos, *self.source.server or ()

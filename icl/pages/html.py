@@ -10,9 +10,11 @@ from IPython.display import HTML, display
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from icl.errors import IclError
 from icl.figures import png
+from icl.files import replacing
 
-OUT = "ICL_OUT"  # `icl run` names here the folder that receives figures and summary.csv
+OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and summary.csv
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
@@ -47,9 +49,7 @@ def figure(name: str, panels: Sequence[tuple[Figure, str]], caption: str) -> Mar
     images = []
     for i, (panel, alt) in enumerate(panels, 1):
         content = png(panel)
-        if folder := os.environ.get(OUT):
-            Path(folder, "figures").mkdir(exist_ok=True)
-            Path(folder, "figures", f"{name}-{i}.png").write_bytes(content)
+        _save(f"figures/{{section}}-{name}-{i}.png", content)
         source = f"data:image/png;base64,{base64.b64encode(content).decode()}"
         images.append(Markup('<img src="{}" alt="{}" width="{}">').format(source, alt, int(85 * panel.get_figwidth())))
     return tag("figure", tag("div", *images, class_="icl-panels"), tag("figcaption", caption, class_="icl-caption"))
@@ -61,5 +61,16 @@ def export(frame: pd.DataFrame, name: str) -> None:
     def inert(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
-    if folder := os.environ.get(OUT):
-        frame.map(inert).to_csv(Path(folder, name), index=False)
+    _save(name, frame.map(inert).to_csv(index=False).encode())
+
+
+def _save(name: str, content: bytes) -> None:
+    if out := os.environ.get(OUT):
+        path = Path(out).parent / name.format(section=Path(out).name)
+        try:
+            with replacing(path) as file:
+                file.write(content)
+        except OSError as error:
+            raise IclError(
+                f"Cannot write {path} ({error.strerror}). Free some space, or choose another --out."
+            ) from error

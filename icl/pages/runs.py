@@ -9,7 +9,7 @@ import pandas as pd
 
 from icl.analysis.summaries import summarise
 from icl.cells import CELL
-from icl.errors import IclWarning
+from icl.errors import IclError, IclWarning
 from icl.experiment import Experiment
 from icl.pages.html import export, show, tag
 from icl.parameters import as_list
@@ -33,6 +33,8 @@ def notes() -> Iterator[None]:
 
 def by_model(experiments: Sequence[Experiment], per_model: PerModel | None) -> list[Experiment]:
     """One experiment for each model, with that model's own arguments, such as fewer tasks for the largest."""
+    if not all(isinstance(own, Mapping) for own in (per_model or {}).values()):
+        raise IclError("per_model should give each model its arguments. Write it as {gpt-j: {tasks: six}}.")
     return [
         e._but(**{"models": [model], **(per_model or {}).get(model, {})}) for e in experiments for model in e.models
     ]

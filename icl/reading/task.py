@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from icl import tasks
 from icl.errors import IclError, warn
 from icl.reading import columns, examples
 from icl.reading.examples import MAX_OPTIONS, Row
@@ -38,11 +39,13 @@ def read_task(
     words: Mapping[Any, str] | None = None,
     evaluation: Any = None,
 ) -> Task:
-    """A task for `Experiment`, from a file, a pandas frame or a `datasets.Dataset`.
+    """A task for `Experiment`, from a file, a pandas frame, a `datasets.Dataset` or a task's name.
 
     `text`, `label` and `options` name columns that do not have a usual name. `words` renames labels, as in
     `{0: "negative", 1: "positive"}`. With `evaluation`, a second table, `source` is only the training pool.
     """
+    if isinstance(source, str) and tasks.is_named(source):
+        return tasks.load(source)
     return read(source, [text] if isinstance(text, str) else text, label, options, words or {}, evaluation).task
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -64,7 +64,7 @@ class Worker:
         """The driver's very model: from the Hub, from the same folder, or else from the files that the driver sent."""
         import ray
 
-        with suppress(IclError) if self._files else suppress():
+        with suppress(IclError) if self._files else nullcontext():
             if (checkpoint := Checkpoint(self._source)).fingerprint == self._fingerprint:
                 return checkpoint
         if not self._files:
@@ -114,7 +114,7 @@ class Cluster:
         return self._ray.util.ActorPool(self._actors)
 
     def score(self, batches: Iterator[tuple[T, Sequence[Request]]]) -> Iterator[tuple[T, list[float]]]:
-        """When a worker is lost, the others finish their batches, and a new pool begins with the batch that was lost."""
+        """When a worker is lost, the others finish their batches, and a new pool begins with the lost one."""
         numbered = enumerate(batches)
         unfinished: dict[int, tuple[T, Sequence[Request]]] = {}
         failures: dict[int, int] = {}

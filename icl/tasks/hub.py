@@ -3,12 +3,15 @@
 import os
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
 
 import pyarrow.parquet as pq
 
 from icl.errors import IclError, brief
+from icl.network import hub_answers
 
 Row = dict[str, Any]
 T = TypeVar("T")
@@ -37,17 +40,25 @@ def read_split(task: str, repo: str, config: str, split: str, format_row: Callab
 
 
 def _download(repo: str, config: str, split: str) -> list[Row]:
+    """With no network, whatever an earlier download has left in the cache still serves."""
     import datasets
     from huggingface_hub import hf_hub_download
 
-    if repo == PHRASEBANK:
-        return _phrasebank(hf_hub_download(repo, "data/FinancialPhraseBank-v1.0.zip", repo_type="dataset"))
-    if repo in CONVERTED:
-        file = hf_hub_download(
-            repo, f"{config}/{split}/0000.parquet", repo_type="dataset", revision="refs/convert/parquet"
-        )
-        return list(pq.read_table(file).to_pylist())
-    return list(datasets.load_dataset(repo, config, split=split).to_list())
+    offline = not hub_answers()
+    fetch = partial(hf_hub_download, repo, repo_type="dataset", local_files_only=offline)
+    try:
+        if repo == PHRASEBANK:
+            return _phrasebank(fetch("data/FinancialPhraseBank-v1.0.zip"))
+        if repo in CONVERTED:
+            return list(
+                pq.read_table(fetch(f"{config}/{split}/0000.parquet", revision="refs/convert/parquet")).to_pylist()
+            )
+        with mock.patch.object(datasets.config, "HF_HUB_OFFLINE", offline):
+            return list(datasets.load_dataset(repo, config, split=split).to_list())
+    except OSError as error:
+        if offline:
+            raise ConnectionError("the Hub does not answer") from error
+        raise
 
 
 def _phrasebank(path: str) -> list[Row]:

@@ -52,7 +52,7 @@ def run(
     chosen = Section(section, _pairs(context.args))
     if dry_run:
         return _report_cost([chosen])
-    chosen.plan()
+    chosen.check()
     out.mkdir(parents=True, exist_ok=True)
     print(save(chosen.execute(out, ray), out / section))
 
@@ -71,7 +71,7 @@ def book(
     if dry_run:
         return _report_cost(sections)
     for section in sections:
-        section.plan()
+        section.check()
     print(build(sections, out, ray))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,13 +15,15 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from pydantic import TypeAdapter, ValidationError
 
-from icl.errors import IclError, SectionError, brief, unknown
+from icl.errors import IclError, IclWarning, SectionError, brief, unknown
 from icl.experiment import Experiment
 from icl.files import HOME
 from icl.pages.html import OUT
 from icl.pages.runs import by_model
 from icl.parameters import as_list
+from icl.published import published
 from icl.scoring.options import RAY, RunOptions
+from icl.sources import Sources
 
 FOLDER = HOME / "notebooks"
 
@@ -59,6 +62,8 @@ class Section:
                 value = yaml.safe_load(value)
             elif value is not None and list in shapes:
                 value = as_list(value)
+            elif isinstance(value, str) and value.isdecimal() and int in get_args(declared):
+                value = int(value)
             return TypeAdapter(declared).validate_python(value)
         except (ValidationError, yaml.YAMLError) as error:
             reason = (
@@ -74,12 +79,23 @@ class Section:
         experiments = by_model([value for value in values if isinstance(value, Experiment)], namespace.get("per_model"))
         return experiments, RunOptions(**{name: namespace[name] for name in ("device", "dtype") if name in namespace})
 
+    def check(self) -> None:
+        """Find a missing dataset or model, or too large a k, before a kernel is started."""
+        experiments, options = self.plan()
+        sources = Sources(published(), download_weights=False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", IclWarning)  # the page will have them
+            for i, experiment in enumerate(experiments):
+                experiment._plan(options, sources, may_be_empty=i > 0)
+
     def execute(self, out: Path, ray: str = "") -> nbformat.NotebookNode:
         """Run under papermill. Progress goes to the terminal and not into the page; figures and tables go to `out`."""
         command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
         quiet = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}  # they would be widgets
         spec = KernelSpec(
-            argv=command, language="python", env=quiet | ({RAY: ray} if ray else {}) | {OUT: str(out.resolve())}
+            argv=command,
+            language="python",
+            env=quiet | ({RAY: ray} if ray else {}) | {OUT: str(out.resolve() / self.name)},
         )
 
         class ThisInterpreter(AsyncKernelManager):

@@ -8,6 +8,7 @@ import nbformat
 from markupsafe import Markup
 from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
+from traitlets.config import Config
 
 from icl.files import HOME, replacing
 from icl.pages.html import tag
@@ -28,8 +29,13 @@ def page(notebook: nbformat.NotebookNode, code: bool = True) -> str:
     prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
     for cell in prose:
         cell.source = _LINK_INTO_BOOK.sub(r"\1", cell.source)
-    notebook.cells = [cell for cell in notebook.cells if code or "chapter-only" not in cell.metadata.get("tags", [])]
-    body, _ = HTMLExporter(template_name="basic", exclude_input=not code).from_notebook_node(notebook)
+    removal = {
+        "enabled": True,
+        "remove_cell_tags": ["remove-cell", *([] if code else ["chapter-only"])],
+        "remove_input_tags": ["remove-input", "hide-input"],
+    }
+    exporter = HTMLExporter(Config(TagRemovePreprocessor=removal), template_name="basic", exclude_input=not code)
+    body, _ = exporter.from_notebook_node(notebook)
     css = (HOME / "book/_static/book.css").read_text(encoding="utf-8") + HtmlFormatter().get_style_defs(".highlight")
     head = [
         Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),

@@ -1,0 +1,1 @@
+"""Timing the tree engine against its peers: `python -m benchmarks`."""

@@ -1,0 +1,131 @@
+import json
+import time
+
+import nbformat
+import pandas as pd
+import papermill
+import pytest
+from conftest import ROOT, python
+
+from icl.tools import book, notebooks
+from icl.tools.notebooks import Section, sections
+
+PAPER_SECTIONS = [
+    *("main_result", "correct_labels", "k_ablation", "templates"),
+    *("input_label_mapping", "input_distribution", "label_space", "pair_format"),
+]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run main_results", "Did you mean 'main_result'"),
+        ("run main_result -p KS 4", "Did you mean 'ks'"),
+        ("run main_result -p K 4", "Did you mean 'ks'"),
+        ("run main_result -p seeds one,two", "seeds"),
+        ("run main_result -p seeds", "-p NAME VALUE"),
+        ("run main_result -p tasks sixx", "Did you mean 'six'"),
+        ("run main_result -p dtype half", "dtype"),
+        ("run main_result -p n_eval false", "n_eval"),
+        ("run main_result -p per_model {a:", "per_model"),
+        ("run main_result -p per_model {openai-community/gpt2:3}", "per_model"),
+        ("run main_result -p seeds 1", "Cannot load financial_phrasebank"),
+        ("run main_result -p tasks bundled -p ks 99", "more than the 64"),
+        ("run correct_labels -p shares 120", "0 to 100"),
+        ("book --params nowhere.yml", "Cannot read"),
+        ("check nowhere.csv", "Cannot read"),
+        ("check . --dry-run", "not a file"),
+        ("check x.csv --margin 0", "margin"),
+        ("check x.csv --words yes", "--words"),
+        ("assignment scorring --out x", "Did you mean 'scoring'"),
+        ("verify", "ICL_DATA"),
+    ],
+)
+def test_a_mistake_gets_two_lines_and_status_2_at_once(cli, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    start = time.monotonic()
+    status, _, errors = cli(*arguments.split())
+    assert status == 2 and message in errors and len(errors.splitlines()) <= 2
+    assert time.monotonic() - start < 10
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("all: {seed: 1}", "'seeds'"),
+        ("main: {}", "'main_result'"),
+        ("- a", "under 'all'"),
+        ("n_eval: 3", "under 'all'"),
+        ("a: [", "YAML"),
+    ],
+)
+def test_a_mistaken_parameter_file(cli, tmp_path, text, message):
+    (tmp_path / "p.yml").write_text(text)
+    status, _, errors = cli("book", "--params", tmp_path / "p.yml", "--out", tmp_path)
+    assert status == 2 and message in errors
+
+
+def test_parameters_are_typed():
+    given = {"seeds": "1,2", "n_eval": "8", "tasks": "six", "per_model": "{m: {tasks: six}}"}
+    assert Section("main_result", given).parameters == {
+        "seeds": [1, 2],
+        "n_eval": 8,
+        "tasks": ["six"],
+        "per_model": {"m": {"tasks": "six"}},
+    }
+
+
+@pytest.mark.parametrize("name", sections())
+def test_a_notebook_is_clean_and_papermill_sees_its_parameters(name):
+    path = notebooks.FOLDER / f"{name}.ipynb"
+    assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
+    assert papermill.inspect_notebook(path).keys() == Section(name).types.keys()
+    if name in PAPER_SECTIONS:
+        assert {"models", "methods", "tasks", "seeds", "n_eval", "protocol"} <= Section(name).types.keys()
+
+
+def test_a_section_follows_its_run_whatever_kernels_are_installed(cli, model, tmp_path, monkeypatch):
+    (foreign := tmp_path / "jupyter/kernels/python3").mkdir(parents=True)
+    (foreign / "kernel.json").write_text(json.dumps({"argv": ["false"], "display_name": "Other", "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    arguments = (
+        f"run main_result -p models {model} -p tasks bundled -p seeds 5,6 -p n_eval 4 -p ks 2 --out {tmp_path}".split()
+    )
+    assert "36 cells, of which 0 are" in cli(*arguments, "--dry-run")[1]
+    status, _, errors = cli(*arguments)
+    assert status == 0 and "tokens" in errors and "left" in errors
+    page = (tmp_path / "main_result.html").read_text()
+    assert "seeds 5 and 6; 4 items" in page and "Intervals need three seeds" in page and "inconclusive" in page
+    assert "GPT-2 124M" not in page and "never set beside the paper" in page
+    assert not any(junk in page for junk in ("Scoring ", "np.float64", "nan ", "jupyter-widgets", 'src="http'))
+    assert set(pd.read_csv(tmp_path / "summary.csv")["variant"]) == {"none", "gold", "random"}
+    assert (tmp_path / "figures/main_result-scores-1.png").read_bytes().startswith(b"\x89PNG")
+    assert "36 are already stored or published. Nothing to score" in cli(*arguments, "--dry-run")[1]
+
+
+def test_plain_papermill_which_passes_lists_as_strings(model, tmp_path):
+    values = {"models": model, "tasks": "bundled-topic", "seeds": "1,2,3", "n_eval": 4, "ks": 2, "shares": "50,0"}
+    flags = [word for name, value in values.items() for word in ("-p", name, value)]
+    python("-m", "papermill", notebooks.FOLDER / "correct_labels.ipynb", tmp_path / "out.ipynb", *flags)
+    assert "seeds 1, 2 and 3" in (tmp_path / "out.ipynb").read_text()
+
+
+def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tmp_path, monkeypatch):
+    (folder := tmp_path / "notebooks").mkdir()
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("1 / 0")]), folder / "index.ipynb")
+    monkeypatch.setattr(notebooks, "FOLDER", folder)
+    (html := tmp_path / "out/html").mkdir(parents=True)
+    (html / "index.html").write_text("good")
+    assert "not from an earlier build" in cli("book", "--out", html.parent)[2]
+    (html / ".icl-book").touch()
+    status, _, errors = cli("book", "--out", html.parent)
+    assert status == 1 and "ZeroDivisionError" in errors
+    assert (html / "index.html").read_text() == "good" and list(html.parent.iterdir()) == [html]
+
+
+def test_the_papers_own_grid():
+    plans = {section.name: section.plan()[0] for section in book.read_parameters(ROOT / "book/paper.yml")}
+    sizes = {e.models[0]: (len(e.tasks), len(e.seeds), e.n_eval, e.protocol) for e in plans["main_result"]}
+    assert sizes.pop("fairseq-13b") == (6, 3, "all", "authors")
+    assert sizes == dict.fromkeys(["gpt2-large", "metaicl", "gpt-j", "fairseq-6.7b"], (26, 5, "all", "authors"))
+    assert {e.models[0] for e in plans["label_space"]} >= {"metaicl", "gpt2-large"}
