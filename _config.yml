@@ -13,8 +13,21 @@ parse:
   myst_enable_extensions: [colon_fence, dollarmath]
 
 sphinx:
-  extra_extensions: [sphinx_exercise]
   config:
+    # Jupyter Book's own list, less sphinx_thebe, whose script fails on every page, and with sphinx_exercise.
+    extensions:
+      - sphinx_togglebutton
+      - sphinx_copybutton
+      - myst_nb
+      - jupyter_book
+      - sphinx_external_toc
+      - sphinx_design
+      - sphinx_book_theme
+      - sphinxcontrib.bibtex
+      - sphinx_exercise
+    html_static_path: [_mathjax]  # apart from _static, where every script is loaded by every page
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     mathjax_path: tex-svg-full.js  # `icl book` copies it in, so that the book needs no network
     mathjax3_config:
       options: {enableMenu: false}

@@ -33,5 +33,5 @@ claims: &judged
   models: [metaicl, gpt-j]
 differences: *judged
 
-gpt_series: &as_usual {protocol: revised, n_eval: 32, seeds: [100, 13, 21]}
-scoring: *as_usual
+gpt_series: {protocol: revised, n_eval: 32, seeds: [100, 13, 21]}
+your_own_data: {n_eval: 32}

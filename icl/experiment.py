@@ -63,6 +63,10 @@ class Experiment(Parameters):
     corpus: Text = "auto"
     protocol: Annotated[str, one_of("protocol", *PROTOCOLS)] = "revised"
 
+    def __init__(self, **arguments: Any) -> None:
+        """Tells type checkers that arguments need not have their final types: a single value stands for a list."""
+        super().__init__(**arguments)
+
     def prompts(self) -> pd.DataFrame:
         """The token ids of every option of every item. Needs the datasets and the tokenizer, but no weights."""
         sources, frames = Sources(published()), []
@@ -86,7 +90,7 @@ class Experiment(Parameters):
         Only what is neither published nor stored is scored, unless `fresh`. `device_map="auto"` spreads a model over
         several GPUs. `ray` is a Ray cluster's address, or "local".
         """
-        where = {"device": device, "device_map": device_map} | ({"ray": ray} if ray else {})
+        where: dict[str, Any] = {"device": device, "device_map": device_map} | ({"ray": ray} if ray else {})
         return self._plan(RunOptions(fresh=fresh, engine=engine, dtype=dtype, **where)).run()
 
     def _plan(self, options: RunOptions, sources: Sources | None = None, may_be_empty: bool = False) -> Plan:

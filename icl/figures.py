@@ -87,7 +87,7 @@ def bars(summary: pd.DataFrame, variants: Sequence[str], title: str) -> Figure:
             axes.bar(x, rows["score"], step, color=COLOURS.get(variant, INK), label=variant)
             axes.errorbar(x, rows["score"], _errors(rows, "score"), fmt="none", ecolor=INK, elinewidth=1)
         for i, (_, rows) in enumerate(summary.groupby("setting", sort=False)):
-            axes.hlines(rows["chance"].mean(), i - 0.46, i + 0.46, INK, ":", "chance", linewidth=1.3)
+            axes.hlines(rows["chance"].mean(), i - 0.46, i + 0.46, INK, ":", label="chance", linewidth=1.3)
         axes.set_xticks(range(len(settings)), settings, fontsize=9)
         axes.set(ylabel=f"{_metric(summary)} (%)", ylim=(0, min(axes.get_ylim()[1], 105)))
         axes.grid(axis="x", visible=False)

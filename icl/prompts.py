@@ -59,6 +59,11 @@ class Layout:
             after = (inside if first and direct else lead) + after
         return (self.encode(before), self.encode(after)) if direct else (self.encode(after), self.encode(before))
 
+    def in_order(self, x: Ids, y: Ids) -> Request:
+        if self.method == "direct":
+            return Request(context=x, target=y)
+        return Request(context=y, target=x)
+
     def pairs(self, example: Example, outputs: Sequence[str], first: bool) -> tuple[list[Request], bool]:
         """The example with each of `outputs`, in the method's order, and whether it had to be cut.
 
@@ -68,7 +73,7 @@ class Layout:
         pieces = [self._pieces(replace(example, output=output), first) for output in outputs]
         room = limit - max(len(y) for _, y in pieces)
         kept = [(x[:room], y) if room > 0 else (x[: limit // 2], y[: limit // 2]) for x, y in pieces]
-        return [Request(x, y) if self.method == "direct" else Request(y, x) for x, y in kept], kept != pieces
+        return [self.in_order(x, y) for x, y in kept], kept != pieces
 
     def longest(self, example: Example, first: bool = False) -> int:
         """The tokens that an example takes with its longest option."""

@@ -97,7 +97,7 @@ def test_students_and_the_book_see_no_solution_and_no_hidden_test(made):
     from otter.test_files.metadata_test import NotebookMetadataExceptionTestFile as Checks
 
     cases = [
-        case for question in student.metadata.otter.tests for case in Checks.from_nbmeta(str(file), question).test_cases
+        case for question in student.metadata.otter.tests for case in Checks.from_file(str(file), question).test_cases
     ]
     assert cases and not any(case.hidden for case in cases)
     with zipfile.ZipFile(folder / "autograder.zip") as archive:

@@ -42,8 +42,7 @@ def html(installed, model, save_tiny):
         "main_result": two,
         "label_space": {"protocol": "authors", "methods": ["paper"]},
         "k_ablation": two | {"ks": [1, 3]},
-        "scoring": {"tasks": ["bundled-questions"]},
-        "gpt_series": {"tasks": ["bundled-sentiment"], "k": 4, "few": 2},
+        "gpt_series": {"k": 4, "few": 2},
     }
     (folder / "tiny.yml").write_text(yaml.safe_dump(parameters))
     icl("book", "--params", "tiny.yml")

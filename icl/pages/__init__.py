@@ -3,7 +3,7 @@
 from icl.pages.findings import answer, claims, say, say_gain_kept, say_more_demonstrations, say_slope
 from icl.pages.live import prompts
 from icl.pages.plots import bars, by_task, dose, k_curves
-from icl.pages.runs import correct_variants, notes, on_classes, run
+from icl.pages.runs import classification_among, correct_variants, notes, on_classes, run
 from icl.pages.tables import aspects, differences, kept, scores
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "bars",
     "by_task",
     "claims",
+    "classification_among",
     "correct_variants",
     "differences",
     "dose",

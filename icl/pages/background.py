@@ -90,8 +90,6 @@ def transformations(model: str, device: str = "auto") -> None:
 
 def fine_tuned(in_context: pd.DataFrame, device: str = "auto") -> pd.DataFrame:
     """Scores of a model trained on the very examples that each cell of `in_context` showed, and tested on its items."""
-    if (in_context["kind"] != "classification").any():
-        raise IclError("Fine-tuning here needs classification tasks. Leave the multi-choice tasks out.")
     sources, frames, fits = Sources(published()), [], []
     shown = in_context[(in_context["variant"] != "none") & (in_context["method"] == in_context["method"].iloc[0])]
     for _, rows in shown.groupby(CELL, sort=False):

@@ -80,7 +80,8 @@ def token_tree(scores: pd.DataFrame, items: int = 2) -> None:
 
 
 def agreement(experiment: Experiment, device: str = "auto", dtype: str = "float32") -> None:
-    small = experiment._but(n_eval=2, items=None)
-    plain, fast = (small.run(fresh=True, engine=engine, device=device, dtype=dtype) for engine in ("plain", "auto"))
+    plain, fast = (
+        experiment.run(fresh=True, engine=engine, device=device, dtype=dtype) for engine in ("plain", "auto")
+    )
     gap = np.max(np.abs(plain["nll"] - fast["nll"]) / plain["target_tokens"])
     show(tag("p", f"Over {len(plain)} requests scored just now, the engines differ by at most {gap:.1e} nats a token."))

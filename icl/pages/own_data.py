@@ -1,63 +1,20 @@
 """The report on a user's own file."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from icl import figures, tasks
+from icl import figures
 from icl.analysis.intervals import Estimate
 from icl.analysis.metrics import METRIC, predict
 from icl.analysis.own_data import VARIANTS, Answer, answers
-from icl.errors import IclError
 from icl.pages.html import export, figure, show, table, tag
 from icl.pages.live import cell_of, prompt_html
-from icl.pages.words import count, interval, listing, number, provenance, short_names
-from icl.parameters import as_list
+from icl.pages.words import interval, number, provenance, short_names
 from icl.published import published
 from icl.reading.task import Reading
-from icl.reading.task import read as read_file
 from icl.sources import Sources
-
-SAMPLE = Path(tasks.__file__).parent / "bundled" / "sentiment.tsv"
-
-
-def read(
-    file: str, evaluation: str, text: Sequence[str], label: str, options: str, words: Mapping[Any, str] | str
-) -> Reading:
-    """As the notebook's parameters have it: an empty value means that none was given."""
-    columns = [text] if isinstance(text, str) and text else as_list(text)
-    return read_file(
-        file or SAMPLE,
-        columns,
-        label or None,
-        options or None,
-        parse_words(words) if isinstance(words, str) else words,
-        evaluation or None,
-    )
-
-
-def parse_words(text: str) -> dict[str, str]:
-    pairs = [pair.split("=", 1) for pair in text.split(",") if pair.strip()]
-    if any(len(pair) != 2 for pair in pairs):
-        raise IclError(f"Cannot understand --words {text!r}. Write --words 0=negative,1=positive.")
-    return {pair[0]: pair[1] for pair in pairs}
-
-
-def check_margin(margin: float) -> None:
-    if not 0 < margin < 100:
-        raise IclError(f"A margin of {margin} will not do. Give a number of points between 0 and 100.")
-
-
-def describe(reading: Reading) -> str:
-    task = reading.task
-    labels = listing(f"{label!r} ({n:,})" for label, n in reading.labels.items()) if reading.labels else "multi-choice"
-    return (
-        f"{Path(task.name).name}: {count(reading.rows, 'row')}, with the text in "
-        f"{listing(map(repr, reading.text_columns))} and the label in {reading.label_column!r}: {labels}. "
-        f"Demonstrations come from {len(task.train):,} rows, and test items from {len(task.test):,} others."
-    )
 
 
 def _cell(found: Estimate, signed: bool = False) -> Any:
@@ -74,7 +31,7 @@ def report(reading: Reading, scores: pd.DataFrame, margin: float) -> None:
     results = answers(scores, len(task.train), len(task.test), margin)
     names = _names(results)
     show(
-        tag("p", describe(reading)),
+        tag("p", reading),
         *(
             tag("p", tag("strong", f"With {n} scoring: {a.verdict}. "), a.reason)
             for n, a in zip(names, results, strict=True)

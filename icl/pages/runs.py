@@ -40,10 +40,20 @@ def by_model(experiments: Sequence[Experiment], per_model: PerModel | None) -> l
     ]
 
 
+def _with_classes(experiment: Experiment) -> list[Any]:
+    sources = Sources(published())
+    return [task for task in experiment.tasks if sources.kind(sources.add(task)) == "classification"]
+
+
+def classification_among(tasks: Any) -> list[Any]:
+    if chosen := _with_classes(Experiment(tasks=tasks)):
+        return chosen
+    raise IclError("This section needs a classification task. Add one, such as bundled-topic.")
+
+
 def on_classes(experiment: Experiment, variants: Sequence[str]) -> list[Experiment]:
     """The experiment with other variants, on its classification tasks alone. Empty if it has none."""
-    sources = Sources(published())
-    chosen = [task for task in experiment.tasks if sources.kind(sources.add(task)) == "classification"]
+    chosen = _with_classes(experiment)
     return [experiment._but(tasks=chosen, variants=variants)] if chosen else []
 
 

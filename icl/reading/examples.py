@@ -15,12 +15,15 @@ from icl.reading.table import MAX_CELL_LENGTH, Table, key
 
 MAX_OPTIONS = 100  # classes, or options of one question
 
+# Terminal colour codes, control characters, zero-width spaces and halves of surrogate pairs.
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\ufeff\u200b\ud800-\udfff]")
+
 
 class Row(NamedTuple):
     text: str
     label: str
     options: tuple[str, ...]  # empty in classification
-    index: int
+    place: int  # in its table
 
 
 def clean(cell: Any) -> str:
@@ -32,8 +35,8 @@ def clean(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", re.sub("[\ufeff\u200b\ud800-\udfff]", "", text))
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     return " ".join(text.split())
 
 
@@ -90,16 +93,20 @@ def read_rows(table: Table, columns: Columns, part_names: Sequence[str]) -> list
                     "options, none of them empty. Write them as a JSON list, or as a|b|c."
                 )
         rows.append(Row(text, label, options, index))
+    if skipped and not rows:
+        named = " and ".join(repr(table.header[i]) for i in used)
+        raise IclError(f"No row of {table.name} has values in {named}. Choose other columns with --text and --label.")
     if skipped:
         warn(f"Rows skipped for want of a text or a label: {len(skipped):,}. The first is {table.where(skipped[0])}.")
     return rows
 
 
 def class_names(labels: Iterable[str], words: Mapping[str, str]) -> dict[str, str]:
-    """For each spelling of a label, its class. Spellings that differ in case, or as 1 and 1.0 do, are one class."""
+    """For each spelling of a label, its class. Case, width, a full stop and a final .0 do not make a new class."""
 
     def fold(label: str) -> str:
-        return re.sub(r"^(-?\d+)\.0+$", r"\1", label).casefold()
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        return re.sub(r"^(-?\d+)\.0+$|(?<=\w)\.$", lambda match: match[1] or "", plain)
 
     spellings: dict[str, Counter[str]] = {}
     for label, n in Counter(labels).items():
@@ -110,7 +117,8 @@ def class_names(labels: Iterable[str], words: Mapping[str, str]) -> dict[str, st
     if not all(words.values()):
         raise IclError("A label was given an empty word. Write --words 0=negative,1=positive.")
 
-    names, merged = {}, []
+    names: dict[str, str] = {}
+    merged = []
     for folded, counts in spellings.items():
         [(commonest, n)] = counts.most_common(1)
         name = commonest if 2 * n > counts.total() and commonest.casefold() == folded else folded
@@ -149,7 +157,7 @@ def answers(rows: list[Row], table: Table) -> list[Row]:
     if misses[way]:
         row = misses[way][0]
         raise IclError(
-            f"{table.where(row.index)}: the answer {row.label[:40]!r} is not among the options. Mend that row."
+            f"{table.where(row.place)}: the answer {row.label[:40]!r} is not among the options. Mend that row."
         )
     if way == "from 0" and not misses["from 1"]:
         raise IclError(f"The answers in {table.name} could count from 0 or from 1. Give them as letters or as text.")

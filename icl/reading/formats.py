@@ -49,7 +49,7 @@ def read_table(source: Any, wanted: Sequence[str] = ()) -> Table:
         raise IclError(f"{path.name} is not a table that can be read. {_REMEDY}")
     text = decode(raw, path)
     del raw
-    if re.match(r'\s*(\{\s*"|\[\s*[\[{\]])', text):
+    if re.match(r'\s*((```|//|#).*\s*)?(\{\s*"|\[\s*[\[{\]])', text[:1000]):  # a comment above is JSON's error
         return _json(path.name, text, wanted)
     return read_delimited(path.name, text, wanted)
 

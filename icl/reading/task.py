@@ -29,6 +29,15 @@ class Reading:
     label_column: str
     labels: dict[str, int]
 
+    def __str__(self) -> str:
+        labels = ", ".join(f"{label!r} ({n:,})" for label, n in self.labels.items()) or "multi-choice"
+        return (
+            f"{os.path.basename(self.task.name)}: {self.rows:,} rows, with the text in "
+            f"{' and '.join(map(repr, self.text_columns))} and the label in {self.label_column!r}: {labels}. "
+            f"Demonstrations come from {len(self.task.train):,} rows, and test items from {len(self.task.test):,} "
+            "others."
+        )
+
 
 def read_task(
     source: Any,

@@ -43,9 +43,9 @@ def decode(raw: bytes, path: Path) -> str:
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise IclError(f"{path}, line {line}: not valid {encoding} text. Save the file as UTF-8.") from error
-    if "\0" in text:
+    if text.count("\0") > len(text) / 20:
         raise _not_text(path)
-    return text.lstrip("\ufeff")
+    return text.lstrip("\ufeff").replace("\0", "")
 
 
 def _not_text(path: Path) -> IclError:
@@ -54,11 +54,11 @@ def _not_text(path: Path) -> IclError:
 
 def _guess(raw: bytes, path: Path) -> str:
     head = raw[:4096]
-    if b"\0" in head:  # UTF-16 with no mark has zeros in every other byte
-        even, odd = head[::2].count(0), head[1::2].count(0)
-        if abs(even - odd) < len(head) / 20:
-            raise _not_text(path)
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if abs(even - odd) > len(head) / 20:  # UTF-16 with no mark has zeros in every other byte
         return "utf-16-le" if odd > even else "utf-16-be"
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > len(head) / 20:
+        raise _not_text(path)
     with suppress(UnicodeDecodeError):
         raw.decode("utf-8")
         return "utf-8"

@@ -14,7 +14,8 @@ from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-PACK_BELOW = 10**9  # parameters. Packing weights in oneDNN's layout gains about a fifth, and doubles their memory.
+# Packing weights in oneDNN's layout is faster, and doubles their memory. The output layer gains too little from it.
+PACK_BELOW = 10**9  # parameters
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
 
@@ -39,13 +40,14 @@ def pack(weight: torch.Tensor) -> torch.Tensor:
 def kernels_for(model: Any) -> Callable[[], AbstractContextManager[None]]:
     """A context inside which the model's layers use the faster kernels. Outside it the model is untouched."""
     onednn = has_onednn() and all(p.device.type == "cpu" and p.dtype == torch.float32 for p in model.parameters())
+    is_small = model.num_parameters() < PACK_BELOW
     forwards: dict[torch.nn.Module, Forward] = {}
     for module in model.modules():
         if type(module) is NewGELUActivation:  # GPT-2 spells this out in eight operations
             forwards[module] = partial(functional.gelu, approximate="tanh")
         elif type(module) in (torch.nn.Linear, Conv1D) and onednn:
             weight = module.weight.detach().T if type(module) is Conv1D else module.weight.detach()
-            weight = pack(weight) if model.num_parameters() < PACK_BELOW else weight
+            weight = pack(weight) if is_small and module is not model.get_output_embeddings() else weight
             forwards[module] = partial(onednn_linear, weight=weight, bias=module.bias)
     # A layer whose `forward` is already replaced, as accelerate does to move it between devices, is left alone.
     forwards = {module: new for module, new in forwards.items() if "forward" not in vars(module)}

@@ -37,12 +37,13 @@ def load_model(checkpoint: Checkpoint, dtype: str, device: str, device_map: str 
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
         options = {"dtype": getattr(torch, dtype), "attn_implementation": "eager" if capped else None}
         options |= {"config": config, "device_map": place, "output_loading_info": True}
+        auto: Any = AutoModelForCausalLM
         with _quiet():
             if checkpoint.source.state_dict:
-                architecture = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+                architecture: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
                 model, report = architecture.from_pretrained(None, state_dict=_state_dict(weights[0]), **options)
             else:
-                model, report = AutoModelForCausalLM.from_pretrained(weights[0].parent, **options)
+                model, report = auto.from_pretrained(weights[0].parent, trust_remote_code=False, **options)
         if report["missing_keys"]:  # transformers has filled them with random numbers
             raise ValueError(f"it lacks weights such as {min(report['missing_keys'])}")
         return model.eval()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from icl.prompts import Request
 
@@ -16,12 +17,13 @@ class PlainScorer:
 
     @torch.inference_mode()
     def nll(self, request: Request) -> torch.Tensor:
-        ids = torch.tensor([request.context + request.target], device=self.model.device)
-        n = len(request.target)
-        only_last = {"logits_to_keep": n} if self._can_skip_logits else {}
-        # The logits at position t predict token t + 1, so the last token is never an input.
-        logits = self.model(input_ids=ids[:, :-1], use_cache=False, **only_last).logits[0, -n:]
-        return torch.nn.functional.cross_entropy(logits.float(), ids[0, -n:].to(logits.device), reduction="sum")
+        n, device = len(request.target), self.model.device
+        ids = torch.tensor(request.context + request.target, device=device)
+        last_n = {"logits_to_keep": n} if self._can_skip_logits else {}
+        # Position t predicts token t + 1: the last token is never an input.
+        output = self.model(input_ids=ids[None, :-1], use_cache=False, **last_n)
+        logits = output.logits[0, -n:].float().to(device)
+        return functional.cross_entropy(logits, ids[-n:], reduction="sum")
 
     def score(self, requests: Sequence[Request]) -> list[float]:
         return torch.stack([self.nll(request) for request in requests]).tolist() if requests else []

@@ -37,7 +37,7 @@ class TreeScorer:
         while True:
             try:
                 nll = self._walk(tree)
-                return np.bincount(tree.asked_by, weights=nll, minlength=len(requests)).tolist()
+                return list(map(float, np.bincount(tree.asked_by, weights=nll)))
             except torch.OutOfMemoryError:
                 if self.chunk == 1:
                     raise
@@ -71,7 +71,7 @@ class TreeScorer:
                 last = int(np.searchsorted(scored, stop))
                 # The output layer is slow on few rows, so they wait for as long as the next chunk's will fit too.
                 head.take = scored_nodes[first:last] - start
-                head.release = stop == len(token) or np.searchsorted(scored, stop + self.chunk) - done > self.block
+                head.release = stop == len(token) or int(np.searchsorted(scored, stop + self.chunk)) - done > self.block
 
                 chunk = nodes[start:stop]
                 slots = torch.cat([path, chunk])

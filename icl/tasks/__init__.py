@@ -9,6 +9,8 @@ from icl.tasks import catalogue
 from icl.tasks.catalogue import CATALOGUE
 from icl.tasks.task import Example, Kind, Task
 
+__all__ = ["BUNDLED", "CATALOGUE", "GROUPS", "expand", "is_named", "load"]
+
 BUNDLED: dict[str, Kind] = {
     "bundled-sentiment": "classification",
     "bundled-topic": "classification",

@@ -61,7 +61,8 @@ def build(book: list[Section], out: Path, ray: str = "") -> Path:
         shutil.copytree(HOME / "book", source, copy_function=shutil.copyfile)
         for file in (HOME / "_config.yml", HOME / "_toc.yml"):
             shutil.copyfile(file, source / file.name)
-        shutil.copyfile(mathjax(), source / "_static" / mathjax().name)
+        (source / "_mathjax").mkdir()
+        shutil.copyfile(mathjax(), source / "_mathjax" / mathjax().name)
         for i, section in enumerate(book, 1):
             print(f"[{i}/{len(book)}] {section.name}", file=sys.stderr)
             (files := Path(scratch, section.name)).mkdir()

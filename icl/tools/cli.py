@@ -93,18 +93,18 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Do my labels matter? Runs the paper's test on your own file, and writes a report."""
-    from icl.pages import own_data
+    from icl.reading import arguments
     from icl.scoring.options import RunOptions
 
-    own_data.check_margin(margin)
+    arguments.check_margin(margin)
     run_options = RunOptions(device=device, dtype=dtype)
     if not file:
         raise IclError("The file's name is empty. Give the path of a table.")
     columns: dict[str, Any] = {"file": file, "evaluation": evaluation, "text": text or [], "label": label}
-    columns |= {"options": options, "words": own_data.parse_words(words)}
-    reading = own_data.read(**columns)
+    columns |= {"options": options, "words": arguments.parse_words(words)}
+    reading = arguments.read(**columns)
     facts = {name: getattr(reading, name) for name in ("rows", "text_columns", "label_column", "labels")}
-    print(own_data.describe(reading), file=sys.stderr if as_json else sys.stdout, flush=True)
+    print(reading, file=sys.stderr if as_json else sys.stdout, flush=True)
     if not dry_run:
         from icl.tools import check
 

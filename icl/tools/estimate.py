@@ -46,7 +46,7 @@ def matmul_rate(device: str, dtype: str) -> float:
     n = 1024 if place.type == "cpu" else 4096
     x = torch.ones(n, n, device=place, dtype=getattr(torch, dtype))
     onednn = place.type == "cpu" and dtype == "float32" and kernels.has_onednn()
-    times = []
+    times: list[float] = []
     while len(times) < 2 or (sum(times) < 0.5 and len(times) < 20):
         start = time.perf_counter()
         (kernels.onednn_linear(x, x) if onednn else x @ x)[0, 0].item()

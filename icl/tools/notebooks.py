@@ -56,7 +56,7 @@ class Section:
         if name not in self.types:
             raise unknown(f"parameter of {self.name}", name, self.types or ["(it has none)"])
         declared = self.types[name]
-        shapes = {get_origin(option) for option in (declared, *get_args(declared))}
+        shapes = {get_origin(option) or option for option in (declared, *get_args(declared))}
         try:
             if isinstance(value, str) and dict in shapes:
                 value = yaml.safe_load(value)

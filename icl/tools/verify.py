@@ -52,7 +52,7 @@ def verify(published: Published, cells: int, items: int, seed: int, device: str 
     ]
     chance.shuffle(candidates)
     unusable: set[str] = set()
-    chosen = []
+    chosen: list[tuple[Cell, pd.DataFrame]] = []
     for cell, rows in candidates:
         if len(chosen) == cells:
             break
