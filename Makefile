@@ -14,6 +14,7 @@ test: .venv/installed
 
 results: .venv/installed
 	$(BIN)/python -m icl.tools.publish results/grid.yml
+	$(BIN)/python -m icl.tools.headline book/_static/headline.png
 
 benchmark: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'

@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -57,20 +58,22 @@ class Checkpoint:
     def __init__(self, source: Source) -> None:
         self.source = source
 
-    def _fetch(self, patterns: list[str], needed: list[str]) -> Path:
-        """The model's folder, once it holds one of `needed`. The network is used only if the Hub's cache has none."""
+    def _fetch(self, names: list[str], enough: int = 1, also: Sequence[str] = ()) -> Path:
+        """The model's folder, with any `names` and `also` that exist. If `enough` names are cached, none is fetched."""
         from huggingface_hub import snapshot_download, try_to_load_from_cache
 
         repo, revision = self.source.repo, self.source.revision
         if (folder := Path(repo).expanduser()).is_dir():
             return folder
         try:
-            for name in needed:
-                if isinstance(cached := try_to_load_from_cache(repo, name, revision=revision), str):
-                    return Path(cached).parent
-            if not hub_answers():
+            found = (try_to_load_from_cache(repo, name, revision=revision) for name in names)
+            cached = [Path(path) for path in found if isinstance(path, str)]
+            if len(cached) < enough and hub_answers():
+                wanted = [*names, *also]
+                return Path(snapshot_download(repo, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"))
+            if not cached:
                 raise ConnectionError("it is not a folder, and the Hub does not answer")
-            return Path(snapshot_download(repo, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
+            return cached[0].parent
         except Exception as error:  # the Hub's client and its HTTP library each have their own types
             nearest = difflib.get_close_matches(repo, PAPER_MODELS.keys() - {repo}, n=1, cutoff=0.75)
             remedy = f"Did you mean {nearest[0]!r}?" if nearest else "Check its name and the network, or give a folder."
@@ -79,9 +82,7 @@ class Checkpoint:
     @cached_property
     def folder(self) -> Path:
         """Holds the configuration and the tokenizer."""
-        folder = self._fetch(_SETTINGS + _OLD_TOKENIZER, ["tokenizer.json", "vocab.json", "tokenizer.model"])
-        if not (folder / "config.json").is_file():
-            folder = self._fetch(_SETTINGS + _OLD_TOKENIZER, ["config.json"])
+        folder = self._fetch(_SETTINGS, enough=len(_SETTINGS), also=_OLD_TOKENIZER)
         if not (folder / "config.json").is_file():
             raise IclError(f"{self.source.repo} has no config.json. Give a model that transformers has saved.")
         return folder
@@ -103,12 +104,12 @@ class Checkpoint:
             return [download.fetch(self.source.state_dict)]
         present = [name for name in _WEIGHTS if (self.folder / name).is_file()]
         for names in (present[:1], _WEIGHTS[:2], _WEIGHTS[2:]):  # what is here; else safetensors; else pickles
-            folder = self._fetch(names, names) if names else self.folder
+            folder = self._fetch(names) if names else self.folder
             for path in (folder / name for name in names if (folder / name).is_file()):
                 if path.suffix != ".json":
                     return [path]
                 shards = sorted(set(json.loads(path.read_text())["weight_map"].values()))
-                return [self._fetch([shard], [shard]) / shard for shard in shards]
+                return [self._fetch([shard]) / shard for shard in shards]
         raise IclError(f"{self.source.repo} has no weights. Give a model that transformers has saved.")
 
     @property

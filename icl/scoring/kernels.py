@@ -3,6 +3,7 @@
 PyTorch sends float32 matrix products to MKL, which on AMD processors can be far slower than oneDNN, its other library.
 """
 
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,6 +17,10 @@ from transformers.pytorch_utils import Conv1D
 
 # Packing weights in oneDNN's layout is faster, and doubles their memory. The output layer gains too little from it.
 PACK_BELOW = 10**9  # parameters
+
+# oneDNN compiles a kernel for each shape, and two caches keep a thousand of them: half a gigabyte. A chunk needs a few.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
 

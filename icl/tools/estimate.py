@@ -13,7 +13,7 @@ from icl.published import published
 from icl.scoring.options import RunOptions
 from icl.sources import Sources
 
-EFFICIENCY = 0.55  # of the matmul rate, counting two operations a parameter and token; see the manual's page on speed
+EFFICIENCY = 0.65  # of the matmul rate, counting two operations a parameter and token; see the manual's page on speed
 
 
 class Cost(NamedTuple):
