@@ -119,3 +119,12 @@ def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monk
     )
     assert published.published().manifest["files"]["one.parquet"]["cells"] == 4
     assert len(icl.Experiment(variants="ood", **common).run()) == 32
+
+
+def test_the_readmes_headline_is_what_the_results_say():
+    scores = icl.Experiment(tasks="paper", methods="channel").run()
+    gain, gap = (
+        icl.compare(scores, "gold", b).query("task == 'average'")["difference"].tolist() for b in ("none", "random")
+    )
+    sentence = "add {:.1f} points in classification and {:.1f} in multi-choice. Gold minus random labels is {:+.1f} and {:+.1f}."
+    assert sentence.format(*gain, *gap) in (ROOT / "README.md").read_text().replace("−", "-")
