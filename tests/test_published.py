@@ -126,5 +126,6 @@ def test_the_readmes_headline_is_what_the_results_say():
     gain, gap = (
         icl.compare(scores, "gold", b).query("task == 'average'")["difference"].tolist() for b in ("none", "random")
     )
-    sentence = "add {:.1f} points in classification and {:.1f} in multi-choice. Gold minus random labels is {:+.1f} and {:+.1f}."
+    sentence = "add {:.1f} points in classification and {:.1f} in multi-choice. "
+    sentence += "Gold minus random labels is {:+.1f} and {:+.1f}."
     assert sentence.format(*gain, *gap) in (ROOT / "README.md").read_text().replace("−", "-")

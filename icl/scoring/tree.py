@@ -10,7 +10,7 @@ import torch
 from icl.prompts import Request
 from icl.scoring.cache import PathCache
 from icl.scoring.kernels import kernels_for
-from icl.scoring.trie import TokenTree, grow
+from icl.scoring.trie import TokenTree, common_length, grow
 
 CHUNK = {"cpu": 256, "mps": 512, "cuda": 2048}  # tokens in one pass
 LOGITS = {"cpu": 7_500_000, "mps": 2**25, "cuda": 2**27}  # logits in memory at once
@@ -55,9 +55,7 @@ class TreeScorer:
 
         # Batches of one cell have the same demonstrations, which then need not be run again.
         trunk, cached, self._cached = tree.token[: tree.trunk].tolist(), self._cached, []
-        common = next(
-            (i for i, (a, b) in enumerate(zip(trunk, cached, strict=False)) if a != b), min(map(len, (trunk, cached)))
-        )
+        common = common_length(trunk, cached)
         start = common if common > 0.9 * len(trunk) else 0
         self._cache.keep(start, nodes[:0])
 
@@ -92,7 +90,8 @@ class TreeScorer:
 
                 if stop < len(token):  # keep the ancestors of the next node, which are those whose subtree goes on
                     in_place = min(int(tree.depth[start : stop + 1].min()), len(path))
-                    moved = torch.nonzero_static(end[chunk] > stop, size=int(tree.depth[stop]) - in_place)[:, 0]
+                    ancestors_first = (end[chunk] <= stop).int().argsort(stable=True)  # `nonzero` would wait for a GPU
+                    moved = ancestors_first[: int(tree.depth[stop]) - in_place]
                     self._cache.keep(in_place, moved + len(path))
                     path = torch.cat([path[:in_place], chunk[moved]])
                 start = stop

@@ -25,6 +25,11 @@ class TokenTree:
     asked_by: Ints  # its request
 
 
+def common_length(a: Ints | list[int], b: Ints | list[int]) -> int:
+    n = min(len(a), len(b))
+    return int(np.append(np.not_equal(a[:n], b[:n]), True).argmax())
+
+
 def grow(requests: Sequence[Request]) -> TokenTree:
     inputs = [(request.context + request.target)[:-1] for request in requests]
     token: list[int] = []
@@ -38,8 +43,7 @@ def grow(requests: Sequence[Request]) -> TokenTree:
     # In sorted order, a request shares at least as much with the one before it as with any earlier one.
     for r in sorted(range(len(requests)), key=inputs.__getitem__):
         ids = np.array(inputs[r])
-        n = min(len(ids), len(previous))
-        shared = int(np.append(ids[:n] != previous[:n], True).argmax())
+        shared = common_length(ids, previous)
         trunk = min(trunk, shared) if path else trunk
         for node in path[shared:]:
             end[node] = len(token)
