@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 GPT2 = "openai-community/gpt2"
 
+gc.set_threshold(100_000)  # speeds up importing torch
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

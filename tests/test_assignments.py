@@ -1,15 +1,17 @@
 """Each assignment, through otter's real grader."""
 
 import json
+import os
 import zipfile
+from unittest import mock
 
 import nbformat
 import pytest
-from conftest import python
 
 from icl.tools import assignments
 
 pytest.importorskip("otter")
+pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")  # its own use of pandas is deprecated
 
 POINTS = {"scoring": 20, "demonstrations": 18, "replication": 16}  # those graded automatically
 # For each: the question, an edit of the solution, the points that it loses, and words of the message.
@@ -41,19 +43,11 @@ def made(request, tmp_path_factory):
 
 def grade(folder, notebook, scratch):
     """For each automatic question, its score and the grader's message. No model can be fetched."""
-    python(
-        "-m",
-        "otter",
-        "run",
-        "--no-logo",
-        "-a",
-        folder / "autograder.zip",
-        "-o",
-        scratch,
-        notebook,
-        HF_HUB_OFFLINE=1,
-        HF_HOME=scratch,
-    )
+    from otter.cli import cli as otter
+
+    with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1", HF_HOME=str(scratch)):
+        arguments = ["run", "--no-logo", "--autograder", folder / "autograder.zip", "--output-dir", scratch, notebook]
+        otter(map(str, arguments), standalone_mode=False)
     tests = json.loads((scratch / "results.json").read_text())["tests"]
     return {test["name"]: (test["score"], test["output"]) for test in tests if "max_score" in test}
 
@@ -96,9 +90,7 @@ def test_students_and_the_book_see_no_solution_and_no_hidden_test(made):
 
     from otter.test_files.metadata_test import NotebookMetadataExceptionTestFile as Checks
 
-    cases = [
-        case for question in student.metadata.otter.tests for case in Checks.from_file(str(file), question).test_cases
-    ]
+    cases = [case for source in student.metadata.otter.tests.values() for case in Checks.from_string(source).test_cases]
     assert cases and not any(case.hidden for case in cases)
     with zipfile.ZipFile(folder / "autograder.zip") as archive:
         assert any(b"hidden=True" in archive.read(member) for member in archive.namelist())

@@ -53,6 +53,8 @@ def test_a_mistake_gets_two_lines_and_status_2_at_once(cli, arguments, message, 
     ("text", "message"),
     [
         ("all: {seed: 1}", "'seeds'"),
+        ("all: {k: 4}", "'ks'"),
+        ("all: {evals: 4}", "'n_eval'"),
         ("main: {}", "'main_result'"),
         ("- a", "under 'all'"),
         ("n_eval: 3", "under 'all'"),
@@ -113,13 +115,16 @@ def test_plain_papermill_which_passes_lists_as_strings(model, tmp_path):
 def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tmp_path, monkeypatch):
     (folder := tmp_path / "notebooks").mkdir()
     nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("1 / 0")]), folder / "index.ipynb")
+    slow = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("import time; time.sleep(300)")])
+    nbformat.write(slow, folder / "slow.ipynb")  # runs beside the other, and must not be waited for
     monkeypatch.setattr(notebooks, "FOLDER", folder)
     (html := tmp_path / "out/html").mkdir(parents=True)
     (html / "index.html").write_text("good")
     assert "not from an earlier build" in cli("book", "--out", html.parent)[2]
     (html / ".icl-book").touch()
+    start = time.monotonic()
     status, _, errors = cli("book", "--out", html.parent)
-    assert status == 1 and "ZeroDivisionError" in errors
+    assert status == 1 and "ZeroDivisionError" in errors and time.monotonic() - start < 100
     assert (html / "index.html").read_text() == "good" and list(html.parent.iterdir()) == [html]
 
 

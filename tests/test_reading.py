@@ -122,12 +122,20 @@ def test_quotes_at_the_ends_of_unquoted_tsv_cells_swallow_no_rows(tmp_path):
     assert pairs(icl.read_task(saved(tmp_path, "".join(f"{a}\t{b}\n" for a, b in [HEAD, *rows])))) == sorted(rows)
 
 
-def test_a_legacy_encoding_of_another_script_is_detected(tmp_path):
-    rows = [
-        [f"Это очень хороший фильм, мы смотрели эту картину {i} раз", ["плохо", "хорошо"][i % 2]] for i in range(24)
-    ]
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Это очень хороший фильм, мы смотрели эту картину"),
+        ("cp1253", "Αυτή είναι μια πολύ καλή ταινία και την είδαμε χθες"),
+        ("cp932", "これはとても良い映画で、私たちは昨日それを見ました"),
+        ("cp949", "이것은 아주 좋은 영화이고 우리는 어제 그것을 보았습니다"),
+        ("gbk", "这是一部非常好的电影。我们昨天在家里看了这部电影"),
+    ],
+)
+def test_a_legacy_encoding_of_another_script_is_detected(tmp_path, encoding, text):
+    rows = [[f"{text} {i}", [text[:2], text[-2:]][i % 2]] for i in range(24)]
     with pytest.warns(icl.IclWarning, match="not UTF-8"):
-        assert pairs(icl.read_task(saved(tmp_path, as_csv([HEAD, *rows]).encode("cp1251")))) == sorted(rows)
+        assert pairs(icl.read_task(saved(tmp_path, as_csv([HEAD, *rows]).encode(encoding)))) == sorted(rows)
 
 
 def test_several_text_columns_and_named_columns(tmp_path):

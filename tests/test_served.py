@@ -76,8 +76,9 @@ def test_served_scores_equal_local_ones_through_faults(network, store):
     faults = {2: 429, 4: 500, 5: "drop", 7: "half", 9: 503}
     with server(network, lambda n: faults.get(n, ["vllm", "sglang"][n % 2])) as (experiment, log):
         scores = experiment.run()
-    assert (scores["nll"] - SMALL.run(engine="plain")["nll"]).abs().max() <= 1e-4
-    assert ((scores["nll"] - SMALL.run(fresh=True)["nll"]).abs() / scores["target_tokens"]).max() <= 1e-4
+    for engine in ("plain", "tree"):
+        local = SMALL.run(fresh=True, engine=engine)
+        assert ((scores["nll"] - local["nll"]).abs() / scores["target_tokens"]).max() <= 1e-4
     assert len(log) == 1 + len(scores) + len(faults)
     assert 1 < max(busy for _, _, busy in log) <= served.CONCURRENCY
     first, again = (when for when, body, _ in log if body == log[2][1])

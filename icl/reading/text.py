@@ -17,6 +17,9 @@ _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it is tried f
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
+# What spreadsheets save is tried first. Left to itself, the detector may take Windows' Cyrillic for KOI8, and Japanese
+# for the rare syllables that cp949 adds to Korean.
+_LIKELY = [*(f"cp{n}" for n in range(1250, 1259)), "cp932", "gb18030", "euc_kr", "cp950"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -69,7 +72,9 @@ def _guess(raw: bytes, path: Path) -> str:
     # Detectors need more evidence than scattered accents, so those are read as Western European.
     encoding = "cp1252"
     if sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample))) > len(re.findall(rb"[\x80-\xff]", sample)) / 4:
-        best = charset_normalizer.from_bytes(sample.rpartition(b"\n")[0] or sample).best()
+        lines = sample.rpartition(b"\n")[0] or sample
+        likely = charset_normalizer.from_bytes(lines, cp_isolation=_LIKELY, threshold=0.1)
+        best = (likely or charset_normalizer.from_bytes(lines)).best()
         encoding = best.encoding if best else encoding
     warn(f"{path.name} is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8.")
     return encoding

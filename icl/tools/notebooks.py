@@ -6,6 +6,7 @@ import warnings
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import Popen
 from typing import Any, get_args, get_origin
 
 import nbformat
@@ -26,6 +27,7 @@ from icl.scoring.options import RAY, RunOptions
 from icl.sources import Sources
 
 FOLDER = HOME / "notebooks"
+_FEWER_COLLECTIONS = "import gc; gc.set_threshold(100_000)"  # they take a quarter of the time of importing torch
 
 
 def sections() -> list[str]:
@@ -41,6 +43,7 @@ class Section:
         if self.name not in sections():
             raise unknown("section", self.name, sections())
         self._notebook = nbformat.read(FOLDER / f"{self.name}.ipynb", as_version=4)
+        self._kernels: list[Popen[bytes]] = []
         self._defaults = self._evaluate("parameters", {})
         self.types: dict[str, Any] = self._defaults.get("__annotations__", {})
         self.parameters = {name: self._typed(name, value) for name, value in self.parameters.items()}
@@ -88,18 +91,21 @@ class Section:
             for i, experiment in enumerate(experiments):
                 experiment._plan(options, sources, may_be_empty=i > 0)
 
-    def execute(self, out: Path, ray: str = "") -> nbformat.NotebookNode:
+    def execute(self, out: Path, ray: str = "", threads: int | None = None) -> nbformat.NotebookNode:
         """Run under papermill. Progress goes to the terminal and not into the page; figures and tables go to `out`."""
         command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+        command.append(f"--IPKernelApp.exec_lines={_FEWER_COLLECTIONS}")
         quiet = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}  # they would be widgets
-        spec = KernelSpec(
-            argv=command,
-            language="python",
-            env=quiet | ({RAY: ray} if ray else {}) | {OUT: str(out.resolve() / self.name)},
-        )
+        settings = {RAY: ray, "OMP_NUM_THREADS": threads, OUT: out.resolve() / self.name}
+        environment = quiet | {name: str(value) for name, value in settings.items() if value}
+        spec, kernels = KernelSpec(argv=command, language="python", env=environment), self._kernels
 
         class ThisInterpreter(AsyncKernelManager):
             kernel_spec = spec  # whatever kernels the user has installed
+
+            async def start_kernel(self, **arguments: Any) -> None:  # type: ignore[override]
+                await super().start_kernel(**arguments)
+                kernels.append(self.provisioner.process)  # type: ignore[union-attr]
 
         try:
             notebook: nbformat.NotebookNode = papermill.execute_notebook(
@@ -122,3 +128,8 @@ class Section:
             if cell.cell_type == "code":
                 cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
         return notebook
+
+    def stop(self) -> None:
+        """End an `execute` that is running in another thread."""
+        for kernel in self._kernels:
+            kernel.kill()
