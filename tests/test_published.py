@@ -122,10 +122,12 @@ def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monk
 
 
 def test_the_readmes_headline_is_what_the_results_say():
-    scores = icl.Experiment(tasks="paper", methods="channel").run()
-    gain, gap = (
-        icl.compare(scores, "gold", b).query("task == 'average'")["difference"].tolist() for b in ("none", "random")
-    )
-    sentence = "add {:.1f} points in classification and {:.1f} in multi-choice. "
-    sentence += "Gold minus random labels is {:+.1f} and {:+.1f}."
-    assert sentence.format(*gain, *gap) in (ROOT / "README.md").read_text().replace("−", "-")
+    gaps = icl.compare(icl.Experiment(tasks="paper").run(), "gold", "random").query("task == 'average'")
+    gap = gaps.set_index(["kind", "method"])["difference"]
+    readme = (ROOT / "README.md").read_text().replace("−", "-")
+    sentences = {
+        "multi-choice": "is {direct:+.1f} points (direct scoring) and {channel:+.1f} (channel)",
+        "classification": "it is {direct:+.1f} and {channel:+.1f}, against",
+    }
+    for kind, sentence in sentences.items():
+        assert sentence.format(**gap[kind]) in readme

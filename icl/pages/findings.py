@@ -9,7 +9,7 @@ from markupsafe import Markup
 from icl import tasks
 from icl.analysis.claims import CLAIMS, Claim
 from icl.analysis.intervals import Estimate
-from icl.analysis.summaries import AVERAGE, compare, share_of_gain, slope
+from icl.analysis.summaries import AVERAGE, compare, share_of_gain, slope, summarise
 from icl.analysis.verdicts import NOT_MEASURED, judge
 from icl.pages.html import show, table, tag
 from icl.pages.plots import percent_correct
@@ -162,6 +162,9 @@ def answer(scores: pd.DataFrame) -> None:
         else:
             unhelped.append(_place(gain))
     rest = [f"In {listing(unhelped)}, demonstrations do not clearly help."] if unhelped else []
+    gold = _places(summarise(scores[scores["variant"] == "gold"]))
+    if guessing := [_place(row) for row in gold.itertuples() if row.low <= row.chance]:
+        rest.append(f"In {listing(guessing)}, even gold labels do not clearly beat guessing.")
     models = listing(short_names(scores["model"].unique()).values())
     show(tag("p", tag("strong", f"Rerun here with {models}. "), " ".join(helped + rest)))
 

@@ -2,18 +2,21 @@
 
 import io
 import sys
+import warnings
 
 import numpy as np
 from matplotlib import image
 
 from icl import figures
 from icl.analysis.summaries import AVERAGE, summarise
+from icl.errors import IclWarning
 from icl.experiment import Experiment
 
 
 def draw(path: str) -> None:
     experiment = Experiment(tasks="paper")
-    summary = summarise(experiment.run())
+    with warnings.catch_warnings(action="ignore", category=IclWarning):  # the book has the note on items that were cut
+        summary = summarise(experiment.run())
     panels = []
     for kind, rows in summary[summary["task"] == AVERAGE].groupby("kind"):
         title = f"{kind.capitalize()} ({rows['tasks'].max()} tasks)"
