@@ -1,9 +1,13 @@
 import json
+import signal
+import subprocess
+import sys
 import time
 
 import nbformat
 import pandas as pd
 import papermill
+import psutil
 import pytest
 from conftest import ROOT, python
 
@@ -126,6 +130,26 @@ def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tm
     status, _, errors = cli("book", "--out", html.parent)
     assert status == 1 and "ZeroDivisionError" in errors and time.monotonic() - start < 100
     assert (html / "index.html").read_text() == "good" and list(html.parent.iterdir()) == [html]
+
+
+def test_ctrl_c_stops_the_kernel_at_once_with_no_traceback(tmp_path):
+    cell = f"import os, time; open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid())); time.sleep(300)"
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)]), tmp_path / "slow.ipynb")
+    script = """
+import pathlib, signal
+from icl.tools import cli, notebooks
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+notebooks.FOLDER = pathlib.Path.cwd()
+cli.main()
+"""
+    command = [sys.executable, "-c", script, "run", "slow"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not ((tmp_path / "pid").exists() and (tmp_path / "pid").read_text()):
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=30)[1]
+    assert process.returncode == 130 and "Traceback" not in errors
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
 def test_the_papers_own_grid():

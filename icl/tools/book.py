@@ -4,22 +4,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import nbformat
-import psutil
 import yaml
 
 from icl.errors import IclError, SectionError, brief, unknown
 from icl.files import HOME
-from icl.tools import assignments
+from icl.tools import assignments, executing
 from icl.tools.notebooks import Section, sections
 from icl.tools.render import mathjax
 
 _MARK = ".icl-book"  # in each folder that a build has made, and that the next may therefore replace
-AT_ONCE, MEMORY = 4, 3 * 10**9  # the most notebooks that run together, and the bytes that each may need
 
 
 def read_parameters(path: Path | None) -> list[Section]:
@@ -56,32 +53,6 @@ def _for_sphinx(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
     return notebook
 
 
-def _execute_all(book: list[Section], scratch: Path, ray: str) -> list[nbformat.NotebookNode]:
-    """With their defaults, notebooks mostly import and draw, which takes one core, so a few run at once.
-
-    With other parameters they take turns: they share cells, and two copies of a model might not fit.
-    """
-    cores = psutil.cpu_count(logical=False) or 1
-    at_once = min(cores, AT_ONCE, psutil.virtual_memory().available // MEMORY)
-    together = at_once > 1 and not ray and not any(section.parameters for section in book)
-
-    def execute(section: Section) -> nbformat.NotebookNode:
-        sys.stderr.write(f"[{book.index(section) + 1}/{len(book)}] {section.name}\n")
-        (files := scratch / section.name).mkdir()
-        return section.execute(files, ray, threads=cores // at_once if together else None)
-
-    if not together:
-        return [execute(section) for section in book]
-    with ThreadPoolExecutor(at_once) as pool:
-        try:
-            return list(pool.map(execute, book))
-        except BaseException:  # a failure or Ctrl-C, which reaches neither the other threads nor their kernels
-            pool.shutdown(wait=False, cancel_futures=True)
-            for section in book:
-                section.stop()
-            raise
-
-
 def build(book: list[Section], out: Path, ray: str = "") -> Path:
     """Leaves the executed sources in `out`/source and the book in `out`/html."""
     for folder in (out / "source", out / "html"):
@@ -95,7 +66,8 @@ def build(book: list[Section], out: Path, ray: str = "") -> Path:
             shutil.copyfile(file, source / file.name)
         (source / "_mathjax").mkdir()
         shutil.copyfile(mathjax(), source / "_mathjax" / mathjax().name)
-        for section, notebook in zip(book, _execute_all(book, Path(scratch), ray), strict=True):
+        executed = executing.execute([section.job(Path(scratch, section.name)) for section in book], ray)
+        for section, notebook in zip(book, executed, strict=True):
             nbformat.write(_for_sphinx(notebook), source / f"{section.name}.ipynb")
 
         (source / "assignments").mkdir()

@@ -1,33 +1,27 @@
-"""A section's notebook: its parameters, the experiments it will run, and its execution."""
+"""A section's notebook: its parameters, and the experiments that it will run."""
 
 import io
-import sys
 import warnings
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
-from subprocess import Popen
 from typing import Any, get_args, get_origin
 
 import nbformat
-import papermill
 import yaml
-from jupyter_client.kernelspec import KernelSpec
-from jupyter_client.manager import AsyncKernelManager
 from pydantic import TypeAdapter, ValidationError
 
-from icl.errors import IclError, IclWarning, SectionError, brief, unknown
+from icl.errors import IclError, IclWarning, unknown
 from icl.experiment import Experiment
 from icl.files import HOME
-from icl.pages.html import OUT
 from icl.pages.runs import by_model
 from icl.parameters import as_list
 from icl.published import published
-from icl.scoring.options import RAY, RunOptions
+from icl.scoring.options import RunOptions
 from icl.sources import Sources
+from icl.tools import executing
 
 FOLDER = HOME / "notebooks"
-_FEWER_COLLECTIONS = "import gc; gc.set_threshold(100_000)"  # they take a quarter of the time of importing torch
 
 
 def sections() -> list[str]:
@@ -43,7 +37,6 @@ class Section:
         if self.name not in sections():
             raise unknown("section", self.name, sections())
         self._notebook = nbformat.read(FOLDER / f"{self.name}.ipynb", as_version=4)
-        self._kernels: list[Popen[bytes]] = []
         self._defaults = self._evaluate("parameters", {})
         self.types: dict[str, Any] = self._defaults.get("__annotations__", {})
         self.parameters = {name: self._typed(name, value) for name, value in self.parameters.items()}
@@ -91,45 +84,8 @@ class Section:
             for i, experiment in enumerate(experiments):
                 experiment._plan(options, sources, may_be_empty=i > 0)
 
-    def execute(self, out: Path, ray: str = "", threads: int | None = None) -> nbformat.NotebookNode:
-        """Run under papermill. Progress goes to the terminal and not into the page; figures and tables go to `out`."""
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
-        command.append(f"--IPKernelApp.exec_lines={_FEWER_COLLECTIONS}")
-        quiet = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}  # they would be widgets
-        settings = {RAY: ray, "OMP_NUM_THREADS": threads, OUT: out.resolve() / self.name}
-        environment = quiet | {name: str(value) for name, value in settings.items() if value}
-        spec, kernels = KernelSpec(argv=command, language="python", env=environment), self._kernels
+    def job(self, out: Path) -> executing.Job:
+        return executing.Job(FOLDER / f"{self.name}.ipynb", self.parameters, out)
 
-        class ThisInterpreter(AsyncKernelManager):
-            kernel_spec = spec  # whatever kernels the user has installed
-
-            async def start_kernel(self, **arguments: Any) -> None:  # type: ignore[override]
-                await super().start_kernel(**arguments)
-                kernels.append(self.provisioner.process)  # type: ignore[union-attr]
-
-        try:
-            notebook: nbformat.NotebookNode = papermill.execute_notebook(
-                FOLDER / f"{self.name}.ipynb",
-                None,
-                self.parameters,
-                kernel_name="python3",
-                language="python",
-                progress_bar=False,
-                stderr_file=sys.stderr,
-                kernel_manager_class=ThisInterpreter,
-            )
-        except papermill.PapermillExecutionError as error:
-            if error.ename == IclError.__name__:
-                raise IclError(error.evalue) from None
-            raise SectionError(f"{self.name} failed.{error}") from None
-        except RuntimeError as error:  # the kernel has died
-            raise SectionError(f"{self.name} stopped ({brief(error)}). What it had scored is kept.") from None
-        for cell in notebook.cells:
-            if cell.cell_type == "code":
-                cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-        return notebook
-
-    def stop(self) -> None:
-        """End an `execute` that is running in another thread."""
-        for kernel in self._kernels:
-            kernel.kill()
+    def execute(self, out: Path, ray: str = "") -> nbformat.NotebookNode:
+        return executing.execute([self.job(out)], ray)[0]
