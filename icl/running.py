@@ -9,14 +9,14 @@ import pandas as pd
 from tqdm import tqdm
 
 from icl import demonstrations
-from icl.cells import Cell
+from icl.cells import CELL, Cell
 from icl.errors import IclError, warn
 from icl.models.checkpoint import Checkpoint
 from icl.prompts import Request
 from icl.scoring.dispatch import score_all
 from icl.scoring.options import RunOptions
 from icl.sources import Sources
-from icl.store import SCORES, Store
+from icl.store import SCORES, STORED, Store
 from icl.tasks.task import Task
 
 
@@ -34,7 +34,7 @@ class Sample:
 
     def among(self, scores: pd.DataFrame, split_size: int) -> list[int] | None:
         """The same rows, read from the ranks of published scores. None if those do not hold them all."""
-        ranked: list[int] = scores.sort_values("rank")["item"].unique().tolist()
+        ranked: list[int] = pd.unique(scores["item"].to_numpy()[scores["rank"].to_numpy().argsort()]).tolist()
         if self.items:
             return self.items if set(self.items) <= set(ranked) else None
         return ranked[: self.size] if len(ranked) >= min(self.size or split_size, split_size) else None
@@ -54,11 +54,17 @@ class Job:
         have = {item for batch in self.found for item in batch["item"].tolist()}
         self.missing = [item for item in self.items if item not in have]
 
-    def scores(self) -> pd.DataFrame:
-        scores = pd.concat(self.found).drop_duplicates(["item", "option"], keep="last")
-        place = pd.Index(self.items).get_indexer(pd.Index(scores["item"]))
-        order = np.lexsort((scores["option"], place))
-        return scores.take(order[place[order] >= 0]).assign(**self.cell._asdict())
+
+def _gather(jobs: list[Job]) -> pd.DataFrame:
+    """The wanted items of every job, in order, each with its newest scores and under the job's own names."""
+    numbers = np.arange(len(jobs))
+    found = pd.concat([batch for job in jobs for batch in job.found], ignore_index=True).drop(columns=CELL)
+    found["job"] = np.repeat(numbers, [sum(map(len, job.found)) for job in jobs])
+    wanted = pd.DataFrame([job.cell for job in jobs]).assign(job=numbers)
+    wanted = wanted.take(np.repeat(numbers, [len(job.items) for job in jobs]))
+    wanted = wanted.assign(item=np.concatenate([job.items for job in jobs]), place=np.arange(len(wanted)))
+    scores = wanted.merge(found.drop_duplicates(["job", "item", "option"], keep="last"), on=["job", "item"])
+    return scores.sort_values(["place", "option"], ignore_index=True)[STORED]
 
 
 class Plan:
@@ -108,7 +114,7 @@ class Plan:
                     self.store.keep(job.identity, batch)
                     job.found.append(batch)
                     bar.update(min(total - bar.n, tokens[job.cell] * batch["item"].nunique() / len(job.missing)))
-        scores = pd.concat([job.scores() for job in self.jobs], ignore_index=True)
+        scores = _gather(self.jobs)
         if cut := scores[scores["cut"]].groupby("task", sort=False)["item"].nunique().to_dict():
             counts = ", ".join(f"{count} of {task}" for task, count in cut.items())
             warn(f"Test items were cut to 254 tokens, or to the model's window: {counts}.")

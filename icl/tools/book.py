@@ -17,6 +17,7 @@ from icl.tools.notebooks import Section, sections
 from icl.tools.render import mathjax
 
 _MARK = ".icl-book"  # in each folder that a build has made, and that the next may therefore replace
+_SLOWEST = ("gpt_series", "your_own_data")  # these start first, so that no core waits for them at the end
 
 
 def read_parameters(path: Path | None) -> list[Section]:
@@ -59,6 +60,7 @@ def build(book: list[Section], out: Path, ray: str = "") -> Path:
         if folder.exists() and not (folder / _MARK).exists():
             raise IclError(f"{folder} exists, and is not from an earlier build. Move it, or choose another --out.")
     out.mkdir(parents=True, exist_ok=True)
+    book = sorted(book, key=lambda section: section.name not in _SLOWEST)
     with tempfile.TemporaryDirectory(dir=out, prefix=".building-") as scratch:
         source = Path(scratch, "source")
         shutil.copytree(HOME / "book", source, copy_function=shutil.copyfile)

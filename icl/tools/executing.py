@@ -20,7 +20,7 @@ from icl.scoring.options import RAY
 
 AT_ONCE, MEMORY = 4, 3 * 10**9  # the most notebooks that run together, and the bytes that each may need
 _KERNEL = [
-    *(sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"),
+    *(sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"),
     "--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000)",  # collecting is a quarter of importing torch
 ]
 _NO_WIDGETS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
