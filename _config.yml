@@ -26,7 +26,7 @@ sphinx:
       - sphinx_book_theme
       - sphinxcontrib.bibtex
       - sphinx_exercise
-    html_static_path: [_mathjax]  # apart from _static, where every script is loaded by every page
+    html_static_path: [_mathjax/tex-svg-full.js]  # a file, since every page would load all the scripts in a folder
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     mathjax_path: tex-svg-full.js  # `icl book` copies it in, so that the book needs no network

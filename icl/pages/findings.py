@@ -19,7 +19,7 @@ from icl.pages.words import count, interval, listing, number, short_names, side,
 
 def _places(rows: pd.DataFrame) -> pd.DataFrame:
     rows = with_settings(rows[rows["task"] == AVERAGE])
-    return rows.assign(place=rows["setting"].str.replace(r"(direct|channel)", r"\1 {}", n=1, regex=True))
+    return rows.assign(place=rows["setting"].str.replace(r"(direct|channel|fine-tuned)", r"\1 {}", n=1, regex=True))
 
 
 def _place(row: Any) -> str:

@@ -51,7 +51,7 @@ def figure(name: str, panels: Sequence[tuple[Figure, str]], caption: str) -> Mar
         content = png(panel)
         _save(f"figures/{{section}}-{name}-{i}.png", content)
         source = f"data:image/png;base64,{base64.b64encode(content).decode()}"
-        images.append(Markup('<img src="{}" alt="{}" width="{}">').format(source, alt, int(85 * panel.get_figwidth())))
+        images.append(Markup('<img src="{}" alt="{}" width="{}">').format(source, alt, int(80 * panel.get_figwidth())))
     return tag("figure", tag("div", *images, class_="icl-panels"), tag("figcaption", caption, class_="icl-caption"))
 
 
