@@ -38,6 +38,8 @@ def sentences(rows: pd.DataFrame, up: str, down: str, column: str = "difference"
     for row in _places(rows).itertuples():
         value = Estimate(*(getattr(row, name) for name in (column, f"{prefix}low", f"{prefix}high")))
         found[value.sign].append(f"{_place(row)} ({_reading(*value, digits)})")
+    if len(found[0]) > 4:  # the tables have the figures
+        found[0] = [f"{'the other' if found[1] or found[-1] else 'all'} {len(found[0])} settings"]
     openings = {1: up, -1: down, 0: "The run is inconclusive"}
     return " ".join(
         f"{openings[sign]} in {listing(places, '; ' if len(places) > 2 else ', ')}."

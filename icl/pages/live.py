@@ -45,7 +45,7 @@ def prompts(
     variants: Sequence[str],
     *,
     task: str = "bundled-topic",
-    ks: Sequence[int] = (4,),
+    ks: Sequence[int] = (6,),
     templates: Sequence[str] = ("minimal",),
     n_eval: int = 12,
     device: str = "auto",
