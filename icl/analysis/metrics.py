@@ -14,6 +14,11 @@ METRIC = {"classification": "macro-F1", "multi-choice": "accuracy"}
 RULES = ["mean", "sum"]
 
 
+def rows_by(table: pd.DataFrame, columns: list[str]) -> list[NDArray[np.intp]]:
+    """The positions of the rows that agree in `columns`, for each such group in the order of first appearance."""
+    return sorted(table.groupby(columns, sort=False).indices.values(), key=lambda at: at[0])
+
+
 def predict(scores: pd.DataFrame, rule: str = "mean") -> pd.DataFrame:
     """One row for each item. The option with the lowest loss wins, and the first wins a tie.
 
@@ -30,8 +35,9 @@ def predict(scores: pd.DataFrame, rule: str = "mean") -> pd.DataFrame:
         )
 
     blank = {name: scores[name].astype(object).fillna("") for name in ("corpus", "label")}  # a CSV turns "" to NaN
-    s = scores.assign(**blank)[SCORES].drop_duplicates([*CELL, "item", "option"])
-    s = s.assign(id=s.groupby([*CELL, "item"], sort=False).ngroup()).sort_values(["id", "option"], ignore_index=True)
+    s = scores.assign(**blank)[SCORES]
+    s["id"] = s.groupby([*CELL, "item"], sort=False).ngroup()
+    s = s.drop_duplicates(["id", "option"]).sort_values(["id", "option"], ignore_index=True)
     s["loss"] = s["nll"] / s["target_tokens"] if rule == "mean" else s["nll"]
     by_item = s.groupby("id")
     chosen, right = (
@@ -54,33 +60,32 @@ def predict(scores: pd.DataFrame, rule: str = "mean") -> pd.DataFrame:
 
 def macro_f1(gold: NDArray[Any], predicted: NDArray[Any]) -> float:
     """In points. Only the classes among the gold labels count."""
-    f1 = [
-        2 * np.sum((gold == c) & (predicted == c)) / (np.sum(gold == c) + np.sum(predicted == c))
-        for c in np.unique(gold)
-    ]
-    return 100 * float(np.mean(f1))
+    classes = np.unique(gold)[:, None]
+    is_class, said = gold == classes, predicted == classes  # a row for each class
+    f1 = 2 * (is_class & said).sum(axis=1) / (is_class.sum(axis=1) + said.sum(axis=1))
+    return 100 * float(f1.mean())
 
 
 def runs(items: pd.DataFrame) -> pd.DataFrame:
     """One row for each cell of `predict`'s result, with its score and baselines in points."""
-    column = {name: items[name].to_numpy() for name in ("gold", "predicted", "correct", "chance", "logprob", "k_kept")}
+    names = ["kind", "item", "gold", "predicted", "correct", "chance", "logprob", "k_kept"]
+    column = {name: items[name].to_numpy() for name in names}
     # The commonest answer is chosen over all of a task's items. Chosen within one run's few, it would flatter itself.
-    task = ["task", "variant", "protocol"]
-    distinct = items.drop_duplicates([*task, "item"])
-    commonest = distinct.groupby(task)["gold"].agg(lambda gold: gold.mode().iloc[0]).rename("commonest")
-    column["commonest"] = items.join(commonest, on=task)["commonest"].to_numpy()
-    rows = []
-    for key, at in items.groupby([*CELL, "kind"], sort=False).indices.items():
+    commonest = np.zeros(len(items), int)
+    for at in rows_by(items, ["task", "variant", "protocol"]):
+        distinct = at[np.unique(column["item"][at], return_index=True)[1]]
+        commonest[at] = np.bincount(column["gold"][distinct]).argmax()
+    cells, rows = rows_by(items, [*CELL, "kind"]), []
+    for at in cells:
         gold, predicted, chance = column["gold"][at], column["predicted"][at], column["chance"][at].mean()
-        counts = np.bincount(gold)
-        if key[-1] == "classification":
-            shares = counts[counts > 0] / len(gold)
-            score, majority = macro_f1(gold, predicted), macro_f1(gold, column["commonest"][at])
+        if has_classes := column["kind"][at[0]] == "classification":
+            shares = np.unique(gold, return_counts=True)[1] / len(gold)
+            score, majority = macro_f1(gold, predicted), macro_f1(gold, commonest[at])
             chance = np.mean(2 * shares * chance / (shares + chance))  # precision is the share, recall 1 / classes
         else:
-            score, majority = 100 * column["correct"][at].mean(), 100 * np.mean(gold == column["commonest"][at])
-        collapsed = key[-1] == "classification" and len(set(predicted)) == 1 and len(set(gold)) > 1
+            score, majority = 100 * column["correct"][at].mean(), 100 * np.mean(gold == commonest[at])
+        collapsed = has_classes and len(set(predicted)) == 1 and len(set(gold)) > 1
         means = column["logprob"][at].mean(), column["k_kept"][at].mean()
-        rows.append((at[0], *key, score, 100 * chance, majority, collapsed, len(at), *means))
-    names = [*CELL, "kind", "score", "chance", "majority", "collapsed", "items", "logprob", "k_kept"]
-    return pd.DataFrame([row[1:] for row in sorted(rows, key=lambda row: row[0])], columns=names)
+        rows.append((score, 100 * chance, majority, collapsed, len(at), *means))
+    found = pd.DataFrame(rows, columns=["score", "chance", "majority", "collapsed", "items", "logprob", "k_kept"])
+    return items[[*CELL, "kind"]].iloc[[at[0] for at in cells]].reset_index(drop=True).join(found)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from icl.analysis.intervals import Estimate, Table, estimate, ratio
-from icl.analysis.metrics import METRIC, predict, runs
+from icl.analysis.metrics import METRIC, predict, rows_by, runs
 from icl.cells import CELL
 from icl.errors import IclError, unknown
 from icl.protocols import PROTOCOLS
@@ -20,8 +21,9 @@ _FOLLOWS = {"variant": ["corpus"], "model": ["separators", "dtype"]}
 class Group:
     """The runs behind one row of a table: one task's, or all the tasks' of one kind."""
 
-    def __init__(self, rows: pd.DataFrame, independent: bool) -> None:
-        self.rows, self.independent = rows, independent
+    def __init__(self, rows: dict[str, NDArray[Any]]) -> None:
+        self.rows = rows
+        self.independent = all(PROTOCOLS[rows[name][0]].independent_tasks for name in rows if "protocol" in name)
         self._at = pd.factorize(rows["task"])[0], pd.factorize(rows["seed"])[0]
         self.tasks, self.seeds = (int(codes.max()) + 1 for codes in self._at)
 
@@ -42,11 +44,12 @@ class Group:
 
 def groups(by_run: pd.DataFrame) -> Iterator[tuple[dict[str, Any], Group]]:
     keys = [name for name in [*CELL, "kind"] if name in by_run and name not in ("task", "seed")]
-    for key, rows in by_run.groupby(keys, sort=False):
-        independent = all(PROTOCOLS[name].independent_tasks for name in rows.filter(like="protocol").iloc[0])
-        for task, part in [*rows.groupby("task", sort=False), (AVERAGE, rows)]:
-            names = dict(zip(keys, key, strict=True)) | {"task": task}
-            yield {name: names[name] for name in [*CELL, "kind"] if name in names}, Group(part, independent)
+    columns = {name: by_run[name].to_numpy() for name in by_run}  # a frame for each group would cost far more
+    for at in rows_by(by_run, keys):
+        names = {name: columns[name][at[0]] for name in [*CELL, "kind"] if name in by_run and name != "seed"}
+        tasks = columns["task"][at]
+        for task, part in [*((task, at[tasks == task]) for task in pd.unique(tasks)), (AVERAGE, at)]:
+            yield names | {"task": task}, Group({name: column[part] for name, column in columns.items()})
 
 
 def _columns(group: Group, name: str, score: Any, logprob: Any) -> dict[str, Any]:
@@ -81,10 +84,10 @@ def paired(scores: pd.DataFrame, sides: Sequence[Any], on: str = "variant", rule
             raise unknown(f"{on} in these scores", side, map(str, items[on].unique()))
     parts = [items[items[on] == side] for side in sides]
 
+    differing = [name for name in _FOLLOWS.get(on, []) if pd.concat(part[name] for part in parts).nunique() > 1]
+
     def keys(part: pd.DataFrame) -> list[str]:
-        free = [
-            name for name in _FOLLOWS.get(on, []) if part[name].nunique() == 1 and pd.concat(parts)[name].nunique() > 1
-        ]
+        free = [name for name in differing if part[name].nunique() == 1]
         free += ["k"] if on == "variant" and (part["variant"] == "none").all() else []  # `none` meets every k
         return [name for name in [*CELL, "kind", "item"] if name != on and name not in free]
 
@@ -106,7 +109,7 @@ def contrast(scores: pd.DataFrame, weights: dict[Any, float], on: str = "variant
     """A weighted sum of scores, formed within each seed before anything is averaged."""
 
     def total(group: Group, metric: str) -> Any:
-        return sum(weight * group.rows[f"{metric}_{i}"].to_numpy() for i, weight in enumerate(weights.values()))
+        return sum(weight * group.rows[f"{metric}_{i}"] for i, weight in enumerate(weights.values()))
 
     return pd.DataFrame(
         names
@@ -139,7 +142,7 @@ def share_of_gain(scores: pd.DataFrame, variant: str, rule: str = "mean") -> pd.
     def columns(group: Group) -> dict[str, float]:
         values: list[float] = []
         for metric in ("score", "logprob"):
-            varied, gold, none = (group.rows[f"{metric}_{i}"].to_numpy() for i in range(3))
+            varied, gold, none = (group.rows[f"{metric}_{i}"] for i in range(3))
             values += group.ratio(100 * (varied - none), gold - none) or Estimate(np.nan)
         return dict(zip(["share", "low", "high", "logprob", "logprob_low", "logprob_high"], values, strict=True))
 
