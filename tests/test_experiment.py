@@ -14,6 +14,7 @@ from conftest import python
 
 import icl
 from icl import store as store_module
+from icl.models.checkpoint import Checkpoint, Source
 from icl.store import SCORES
 
 
@@ -107,6 +108,14 @@ def test_no_stale_hit_after_new_weights_at_the_same_path(experiment, save_tiny, 
     shutil.copytree(tmp_path / "m", tmp_path / "copy")
     assert set(experiment._but(models=tmp_path / "copy").run()["model"]) == {str(tmp_path / "copy")}
     assert len(scored) == 2 * len(before)  # a copy is the same model
+
+
+def test_a_tokenizer_is_loaded_once_until_a_file_of_its_model_changes(save_tiny, tmp_path):
+    source = Source(save_tiny(tmp_path / "m"))
+    assert Checkpoint(source).vocabulary is Checkpoint(source).vocabulary
+    assert Checkpoint(source).vocabulary.window == 1024
+    save_tiny(tmp_path / "m", max_position_embeddings=2048)
+    assert Checkpoint(source).vocabulary.window == 2048
 
 
 @pytest.mark.parametrize("edited", ["task.csv", "corpus.txt"])

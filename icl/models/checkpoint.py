@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from icl.errors import IclError, brief
@@ -118,7 +118,10 @@ class Checkpoint:
         patterns = _SETTINGS + ([] if (self.folder / "tokenizer.json").is_file() else _OLD_TOKENIZER)
         weights = self.weights
         patterns += ["*.index.json"] if len(weights) > 1 else []
-        return [file for pattern in patterns for file in sorted(self.folder.glob(pattern))] + weights
+        return self._matching(patterns) + weights
+
+    def _matching(self, patterns: list[str]) -> list[Path]:
+        return [file for pattern in patterns for file in sorted(self.folder.glob(pattern))]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -146,21 +149,27 @@ class Checkpoint:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        from transformers import AutoConfig, AutoTokenizer
-
         folder = self.folder
         try:
-            config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
-            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            window = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
-            if window and self.source.server:
-                window -= 1  # a server insists on writing one token
-            return Vocabulary(tokenizer, window, self.source.newline_is_eos)
+            return _vocabulary(folder, self.source, *map(sha256, self._matching(_SETTINGS + _OLD_TOKENIZER)))
         except Exception as error:  # transformers raises many types for files that it cannot use
             raise IclError(
                 f"Cannot load the tokenizer of {self.source.repo} ({brief(error)}).\n"
                 "Give a causal language model that transformers has saved, with its tokenizer."
             ) from error
+
+
+@lru_cache(maxsize=4)
+def _vocabulary(folder: Path, source: Source, *digests: str) -> Vocabulary:
+    """Kept between runs, since a tokenizer takes a second to load. An edited file has another digest."""
+    from transformers import AutoConfig, AutoTokenizer
+
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    window = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
+    if window and source.server:
+        window -= 1  # a server insists on writing one token
+    return Vocabulary(tokenizer, window, source.newline_is_eos)
 
 
 def sha256(file: Path) -> str:
