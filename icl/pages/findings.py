@@ -11,19 +11,16 @@ from icl.analysis.claims import CLAIMS, Claim
 from icl.analysis.intervals import Estimate
 from icl.analysis.summaries import AVERAGE, compare, share_of_gain, slope, summarise
 from icl.analysis.verdicts import NOT_MEASURED, judge
-from icl.pages.html import show, table, tag
+from icl.pages.html import folded, show, table, tag
 from icl.pages.plots import percent_correct
 from icl.pages.runs import lacks
 from icl.pages.words import count, interval, listing, number, short_names, side, with_settings
 
 
-def _places(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = with_settings(rows[rows["task"] == AVERAGE])
-    return rows.assign(place=rows["setting"].str.replace(r"(direct|channel|fine-tuned)", r"\1 {}", n=1, regex=True))
-
-
-def _place(row: Any) -> str:
-    return str(row.place).replace("{}", row.kind, 1)
+def _averages(rows: pd.DataFrame) -> list[Any]:
+    """The rows that average over tasks, each with a `setting` that also names its kind of task."""
+    rows = rows[rows["task"] == AVERAGE]
+    return list(with_settings(rows.assign(method=rows["method"] + " " + rows["kind"])).itertuples())
 
 
 def _reading(value: float, low: float, high: float, digits: int = 1, unit: str = "") -> str:
@@ -31,21 +28,24 @@ def _reading(value: float, low: float, high: float, digits: int = 1, unit: str =
     return f"{number(value, digits, signed=not unit)}{unit}, {ends}"
 
 
-def sentences(rows: pd.DataFrame, up: str, down: str, column: str = "difference") -> str:
-    """Sorts the averages by the side of zero that their interval is on."""
+def _tell(lead: str, rows: pd.DataFrame, up: str, down: str, column: str) -> None:
+    """Sorts the averages by the side of zero that their interval is on. Many inconclusive ones are folded away."""
     prefix, digits = ("logprob_", 2) if column == "logprob" else ("", 1)
     found: dict[int, list[str]] = {1: [], -1: [], 0: []}
-    for row in _places(rows).itertuples():
+    for row in _averages(rows):
         value = Estimate(*(getattr(row, name) for name in (column, f"{prefix}low", f"{prefix}high")))
-        found[value.sign].append(f"{_place(row)} ({_reading(*value, digits)})")
-    if len(found[0]) > 4:  # the tables have the figures
+        found[value.sign].append(f"{row.setting} ({_reading(*value, digits)})")
+    rest = []
+    if len(found[0]) > 4:
+        rest = [folded("The inconclusive settings", tag("ul", *(tag("li", place) for place in found[0])))]
         found[0] = [f"{'the other' if found[1] or found[-1] else 'all'} {len(found[0])} settings"]
     openings = {1: up, -1: down, 0: "The run is inconclusive"}
-    return " ".join(
+    text = " ".join(
         f"{openings[sign]} in {listing(places, '; ' if len(places) > 2 else ', ')}."
         for sign, places in found.items()
         if places
     )
+    show(tag("p", tag("strong", f"{lead} "), text), *rest)
 
 
 def say(scores: pd.DataFrame, a: Any, b: Any, on: str = "variant", logprob: bool = False) -> None:
@@ -57,16 +57,16 @@ def say(scores: pd.DataFrame, a: Any, b: Any, on: str = "variant", logprob: bool
         up, down = (f"{first} make the right answer {how} likely than {second} do" for how in ("more", "less"))
     else:
         up, down = (f"{first} score {how} {second}" for how in ("above", "below"))
-    text = sentences(compare(scores, a, b, on), up, down, "logprob" if logprob else "difference")
-    show(tag("p", tag("strong", f"{first} against {second}, in {'nats' if logprob else 'points'}. "), text))
+    lead = f"{first} against {second}, in {'nats' if logprob else 'points'}."
+    _tell(lead, compare(scores, a, b, on), up, down, "logprob" if logprob else "difference")
 
 
 def say_gain_kept(scores: pd.DataFrame, variant: str) -> None:
     if lacks(scores, [variant]):
         return
-    rows = list(_places(share_of_gain(scores, variant)).itertuples())
-    clear = [f"{_place(r)} ({_reading(r.share, r.low, r.high, 0, '%')})" for r in rows if not isnan(r.share)]
-    unclear = [_place(r) for r in rows if isnan(r.share)]
+    rows = _averages(share_of_gain(scores, variant))
+    clear = [f"{r.setting} ({_reading(r.share, r.low, r.high, 0, '%')})" for r in rows if not isnan(r.share)]
+    unclear = [r.setting for r in rows if isnan(r.share)]
     text = f"It can be measured in {listing(clear)}. " if clear else ""
     if unclear:
         text += f"Gold labels do not clearly beat no demonstrations in {listing(unclear)}, so no share is given there."
@@ -145,27 +145,27 @@ def say_slope(scores: pd.DataFrame) -> None:
         return
     slopes = slope(scores, shares.to_dict())
     for column, name in {"difference": "The score", "logprob": "The log-probability of the right answer"}.items():
-        text = sentences(slopes, "It rises with correct labels", "It falls with correct labels", column)
-        show(tag("p", tag("strong", f"{name}, from no label right to all right. "), text))
+        lead = f"{name}, from no label right to all right."
+        _tell(lead, slopes, "It rises with correct labels", "It falls with correct labels", column)
 
 
 def answer(scores: pd.DataFrame) -> None:
     """The main result in brief: for each setting, what demonstrations gain and what random labels lose."""
-    gains, gaps = (_places(compare(scores, "gold", other)).itertuples() for other in ("none", "random"))
+    gains, gaps = (_averages(compare(scores, "gold", other)) for other in ("none", "random"))
     helped, unhelped = [], []
     for gain, gap in zip(gains, gaps, strict=True):
         if Estimate(gain.difference, gain.low, gain.high).sign > 0:
             size = f"{number(abs(gap.difference))} {'below' if gap.difference > 0 else 'above'} gold ones"
             size += "" if Estimate(gap.difference, gap.low, gap.high).sign else ", which is within the noise"
             helped.append(
-                f"In {_place(gain)}, demonstrations add {number(gain.difference)} points, and random labels score "
+                f"In {gain.setting}, demonstrations add {number(gain.difference)} points, and random labels score "
                 f"{size}."
             )
         else:
-            unhelped.append(_place(gain))
+            unhelped.append(gain.setting)
     rest = [f"In {listing(unhelped)}, demonstrations do not clearly help."] if unhelped else []
-    gold = _places(summarise(scores[scores["variant"] == "gold"]))
-    if guessing := [_place(row) for row in gold.itertuples() if row.low <= row.chance]:
+    gold = _averages(summarise(scores[scores["variant"] == "gold"]))
+    if guessing := [row.setting for row in gold if row.low <= row.chance]:
         rest.append(f"In {listing(guessing)}, even gold labels do not clearly beat guessing.")
     models = listing(short_names(scores["model"].unique()).values())
     show(tag("p", tag("strong", f"Rerun here with {models}. "), " ".join(helped + rest)))
