@@ -11,7 +11,8 @@ import psutil
 import pytest
 from conftest import ROOT, python
 
-from icl.tools import book, notebooks
+from icl.errors import SectionError
+from icl.tools import book, executing, notebooks
 from icl.tools.notebooks import Section, sections
 
 PAPER_SECTIONS = [
@@ -116,11 +117,29 @@ def test_plain_papermill_which_passes_lists_as_strings(model, tmp_path):
     assert "seeds 1, 2 and 3" in (tmp_path / "out.ipynb").read_text()
 
 
+def notebook_of(path, *sources):
+    nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources))), path)
+    return path
+
+
+def test_notebooks_share_a_process_but_no_variable(tmp_path):
+    cell = "import os; print(os.getpid(), sorted({'left', 'a', 'b'} & globals().keys())); left = 1"
+    executed = executing.execute({notebook_of(tmp_path / f"{name}.ipynb", cell): {name: 1} for name in "ab"})
+    pids, seen = zip(*(notebook.cells[-1].outputs[0].text.split() for notebook in executed), strict=True)
+    assert seen == ("['a']", "['b']") and pids[0] == pids[1] and not psutil.pid_exists(int(pids[0]))
+
+
+def test_a_kernel_that_dies_is_reported(tmp_path):
+    with pytest.raises(SectionError, match=r"fatal stopped .* is kept"):
+        executing.execute({notebook_of(tmp_path / "fatal.ipynb", "import os; os._exit(1)"): {}})
+
+
 def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tmp_path, monkeypatch):
     (folder := tmp_path / "notebooks").mkdir()
-    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("1 / 0")]), folder / "index.ipynb")
-    slow = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("import time; time.sleep(300)")])
-    nbformat.write(slow, folder / "slow.ipynb")  # runs beside the other, and must not be waited for
+    notebook_of(folder / "index.ipynb", "1 / 0")
+    notebook_of(
+        folder / "slow.ipynb", "import time; time.sleep(300)"
+    )  # runs beside the other, and must not be waited for
     monkeypatch.setattr(notebooks, "FOLDER", folder)
     (html := tmp_path / "out/html").mkdir(parents=True)
     (html / "index.html").write_text("good")
@@ -134,7 +153,7 @@ def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tm
 
 def test_ctrl_c_stops_the_kernel_at_once_with_no_traceback(tmp_path):
     cell = f"import os, time; open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid())); time.sleep(300)"
-    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)]), tmp_path / "slow.ipynb")
+    notebook_of(tmp_path / "slow.ipynb", cell)
     script = """
 import pathlib, signal
 from icl.tools import cli, notebooks

@@ -32,6 +32,11 @@ def _load(name: str, device: str) -> tuple[Any, Any]:
     return load_model(checkpoint, "float32", device), checkpoint.vocabulary
 
 
+def unload() -> None:
+    """Free this chapter's models, since the kernel may go on to other notebooks."""
+    _load.cache_clear()
+
+
 def surprise(model: str, text: str, device: str = "auto") -> None:
     """Each token's loss, given the ones before it."""
     network, vocabulary = _load(model, device)

@@ -68,7 +68,7 @@ def build(book: list[Section], out: Path, ray: str = "") -> Path:
             shutil.copyfile(file, source / file.name)
         (source / "_mathjax").mkdir()
         shutil.copyfile(mathjax(), source / "_mathjax" / mathjax().name)
-        executed = executing.execute([section.job(Path(scratch, section.name)) for section in book], ray)
+        executed = executing.execute({section.path: section.parameters for section in book}, ray)
         for section, notebook in zip(book, executed, strict=True):
             nbformat.write(_for_sphinx(notebook), source / f"{section.name}.ipynb")
 

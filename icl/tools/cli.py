@@ -70,7 +70,7 @@ def book(
     sections = read_parameters(params)
     if dry_run:
         return _report_cost(sections)
-    for section in (section for section in sections if section.parameters):  # the defaults are published
+    for section in sections:
         section.check()
     print(build(sections, out, ray))
 

@@ -36,7 +36,8 @@ class Section:
     def __post_init__(self) -> None:
         if self.name not in sections():
             raise unknown("section", self.name, sections())
-        self._notebook = nbformat.read(FOLDER / f"{self.name}.ipynb", as_version=4)
+        self.path = FOLDER / f"{self.name}.ipynb"
+        self._notebook = nbformat.read(self.path, as_version=4)
         self._defaults = self._evaluate("parameters", {})
         self.types: dict[str, Any] = self._defaults.get("__annotations__", {})
         self.parameters = {name: self._typed(name, value) for name, value in self.parameters.items()}
@@ -84,8 +85,5 @@ class Section:
             for i, experiment in enumerate(experiments):
                 experiment._plan(options, sources, may_be_empty=i > 0)
 
-    def job(self, out: Path) -> executing.Job:
-        return executing.Job(FOLDER / f"{self.name}.ipynb", self.parameters, out)
-
     def execute(self, out: Path, ray: str = "") -> nbformat.NotebookNode:
-        return executing.execute([self.job(out)], ray)[0]
+        return executing.execute({self.path: self.parameters}, ray, out / self.name)[0]
