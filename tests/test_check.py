@@ -113,10 +113,10 @@ def test_a_users_text_stays_text(cli, model, tmp_path, monkeypatch):
     labels = ["<script>alert(1)</script>", "$\\nonsense$ **bold**"]
     rows = [(f"<img src=x onerror=alert({i})> ![a](b)", labels[i % 2]) for i in range(24)]
     pd.DataFrame(rows, columns=[column, "label"]).to_csv(name, index=False)
-    status, out, errors = cli("check", name, "--text", column, "--model", model, "--minutes", 0, "--out", "o{ut}")
+    status, out, errors = cli("check", name, "--text", column, "--model", model, "--minutes", 0, "--out", "o{u}$$")
     assert status == 0, errors
     assert "gold - random" in out and "about" in errors
-    page = (tmp_path / "o{ut}/report.html").read_text()
+    page = (tmp_path / "o{u}$$/report.html").read_text()
     assert "&lt;script&gt;alert(1)" in page and "&lt;img src=x" in page and "**bold**" in page
     assert not any(live in page for live in ("<script>alert", "<img src=x", "<i>", "Exercises"))
-    assert set(pd.read_csv(tmp_path / "o{ut}/summary.csv")["task"]) == {f"'{name}"}
+    assert set(pd.read_csv(tmp_path / "o{u}$$/summary.csv")["task"]) == {f"'{name}"}

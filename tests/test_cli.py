@@ -127,6 +127,7 @@ def test_notebooks_share_a_process_but_no_variable(tmp_path):
     executed = executing.execute({notebook_of(tmp_path / f"{name}.ipynb", cell): {name: 1} for name in "ab"})
     pids, seen = zip(*(notebook.cells[-1].outputs[0].text.split() for notebook in executed), strict=True)
     assert seen == ("['a']", "['b']") and pids[0] == pids[1] and not psutil.pid_exists(int(pids[0]))
+    assert [[cell.execution_count for cell in notebook.cells] for notebook in executed] == [[1, 2], [1, 2]]
 
 
 def test_a_kernel_that_dies_is_reported(tmp_path):

@@ -1,5 +1,6 @@
 """Running notebooks under papermill, in kernels of this interpreter, so that a failure or Ctrl-C stops them all."""
 
+import os
 import sys
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -29,21 +30,23 @@ _NO_WIDGETS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRES
 class _Kernel(AsyncKernelManager):
     """Runs one notebook after another, so that torch is imported and a model is loaded once. Variables do not last."""
 
+    kernel_spec = KernelSpec(argv=_COMMAND, language="python")  # whatever kernels are installed
+
     def __init__(self, environment: dict[str, str]) -> None:
         super().__init__()
-        self._kernel_spec = KernelSpec(argv=_COMMAND, language="python", env=environment)  # whatever is installed
+        self._environment = environment
         self._killed = False
         self._client: AsyncKernelClient | None = None
 
     async def start_kernel(self, **arguments: Any) -> None:  # type: ignore[override]
-        await super().start_kernel(**arguments)
+        await super().start_kernel(**arguments, env=os.environ | self._environment)
         if self._killed:
             self.kill()
 
     def client(self, **arguments: Any) -> AsyncKernelClient:  # type: ignore[override]
         """papermill asks for one with each notebook, and leaves it open if the kernel is not its own."""
         self._client = super().client(**arguments)
-        self._client.execute("%reset -f", silent=True)
+        self._client.execute("get_ipython().reset()", silent=True)  # unlike %reset, it numbers cells from 1 again
         return self._client
 
     def run(self, notebook: Path, parameters: dict[str, Any]) -> nbformat.NotebookNode:
@@ -72,7 +75,7 @@ def execute(
     parameters they take turns: they share cells, and two copies of a model might not fit.
     """
     cores, room = psutil.cpu_count(logical=False) or 1, psutil.virtual_memory().available // MEMORY
-    at_once = max(1, min(len(notebooks), cores, AT_ONCE, room)) if not ray and not any(notebooks.values()) else 1
+    at_once = 1 if ray or any(notebooks.values()) else max(1, min(len(notebooks), cores, AT_ONCE, room))
     environment = _NO_WIDGETS | {OUT: str(out.resolve()) if out else ""} | ({RAY: ray} if ray else {})
     environment |= {"OMP_NUM_THREADS": str(cores // at_once)} if at_once > 1 else {}
     kernels = [_Kernel(environment) for _ in range(at_once)]
