@@ -71,11 +71,13 @@ def prompts(
         plain = sources.prompts(cell._replace(variant="gold", template="minimal", corpus=""))
         first = rows[rows["item"] == item]
         probability = softmax(-first["nll"].to_numpy())[np.argmax(first["is_gold"])]
+        share = "under 1%" if probability < 0.01 else "over 99%" if probability > 0.99 else f"{probability:.0%}"
         title = cell.variant + f", k = {cell.k}" * (len(ks) > 1) + f", {cell.template} template" * (len(templates) > 1)
+        aid = "With these demonstrations" if cell.k else "Unaided,"
         outcome = (
-            f"The right answer gets {probability:.0%} of the probability here. With these demonstrations the model "
-            f"gets {predict(rows)['correct'].sum()} of {count(n_eval, 'item')} right."
-        ).replace("With these demonstrations", "With these demonstrations" if cell.k else "Unaided,")
+            f"The right answer gets {share} of the probability here. {aid} the model gets "
+            f"{predict(rows)['correct'].sum()} of {count(n_eval, 'item')} right."
+        )
         cards.append(
             tag("div", tag("strong", title), prompt_html(sources.prompts(cell), item, plain), tag("p", outcome))
         )
