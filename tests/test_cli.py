@@ -152,7 +152,7 @@ def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tm
     assert (html / "index.html").read_text() == "good" and list(html.parent.iterdir()) == [html]
 
 
-def test_ctrl_c_stops_the_kernel_at_once_with_no_traceback(tmp_path):
+def test_ctrl_c_stops_the_kernel_at_once_and_says_only_that(tmp_path):
     cell = f"import os, time; open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid())); time.sleep(300)"
     notebook_of(tmp_path / "slow.ipynb", cell)
     script = """
@@ -168,7 +168,8 @@ cli.main()
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         errors = process.communicate(timeout=30)[1]
-    assert process.returncode == 130 and "Traceback" not in errors
+    assert process.returncode == 130
+    assert errors.strip() == "Stopped. What was scored is kept: run the command again to go on."
     assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 

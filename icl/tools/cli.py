@@ -162,6 +162,10 @@ def main() -> None:
     warnings.showwarning = show
     try:
         app()
+    except SystemExit as stop:
+        if stop.code == 130:  # typer's answer to Ctrl-C
+            print("\nStopped. What was scored is kept: run the command again to go on.", file=sys.stderr)
+        raise
     except (IclError, SectionError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, IclError) else 1)

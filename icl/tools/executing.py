@@ -1,5 +1,6 @@
 """Running notebooks under papermill, in kernels of this interpreter, so that a failure or Ctrl-C stops them all."""
 
+import logging
 import os
 import sys
 from collections.abc import Mapping
@@ -25,6 +26,9 @@ _COMMAND = [
     "--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000)",  # collecting is a quarter of importing torch
 ]
 _NO_WIDGETS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
+
+# A kernel that dies is reported below, and one that we stop has not died.
+logging.getLogger("papermill").addFilter(lambda record: not record.getMessage().startswith("Kernel died"))
 
 
 class _Kernel(AsyncKernelManager):
