@@ -138,9 +138,7 @@ def test_a_kernel_that_dies_is_reported(tmp_path):
 def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tmp_path, monkeypatch):
     (folder := tmp_path / "notebooks").mkdir()
     notebook_of(folder / "index.ipynb", "1 / 0")
-    notebook_of(
-        folder / "slow.ipynb", "import time; time.sleep(300)"
-    )  # runs beside the other, and must not be waited for
+    notebook_of(folder / "slow.ipynb", "import time; time.sleep(300)")  # runs beside it, and must not be waited for
     monkeypatch.setattr(notebooks, "FOLDER", folder)
     (html := tmp_path / "out/html").mkdir(parents=True)
     (html / "index.html").write_text("good")
