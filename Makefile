@@ -9,12 +9,13 @@ book: .venv/installed
 test: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 results: .venv/installed
-	$(BIN)/python -m icl.tools.publish results/grid.yml
-	$(BIN)/python -m icl.tools.headline book/_static/headline.png
+	$(BIN)/python -m scripts.publish results/grid.yml
+	$(BIN)/python -m scripts.headline book/_static/headline.png
 
 benchmark: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'

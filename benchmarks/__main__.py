@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from benchmarks import scaling, speed
-from icl.errors import IclError
-from icl.tools.machine import describe_machine
+from icl.common.errors import IclError
+from scripts.machine import describe_machine
 
 
 def main(

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from icl.errors import IclError
-from icl.prompts import Request
+from icl.common.errors import IclError
+from icl.prompts.layout import Request
 from icl.scoring.tree import TreeScorer
 
 Score = Callable[[Sequence[Request]], list[float]]

@@ -15,7 +15,7 @@ def _measure(items: int, device: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as store:
         os.environ["ICL_CACHE"] = store
         experiment = icl.Experiment(tasks="commonsense_qa", variants="gold", seeds=100, n_eval=items)
-        experiment._but(n_eval=1, seeds=13).run(fresh=True, device=device)  # loading the model is not timed
+        experiment.replace(n_eval=1, seeds=13).run(fresh=True, device=device)  # loading the model is not timed
         start = time.perf_counter()
         experiment.run(fresh=True, device=device)
         seconds = time.perf_counter() - start

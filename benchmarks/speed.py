@@ -13,10 +13,11 @@ from transformers import GPT2Config, GPT2LMHeadModel
 import icl
 from benchmarks import contenders
 from benchmarks.contenders import Score
-from icl.models.checkpoint import Checkpoint, Source
-from icl.prompts import Request
+from icl.prompts.layout import Request
 from icl.scoring import kernels
+from icl.scoring.checkpoint import Checkpoint, Source
 from icl.scoring.loading import choose_device, load_model
+from icl.scoring.options import RunOptions
 from icl.scoring.trie import grow
 
 TASKS = ["poem_sentiment", "commonsense_qa", "sick"]
@@ -67,7 +68,7 @@ def report(device_name: str, items: int, sample: int, rounds: int, profile: bool
     device, checkpoint = choose_device(device_name), Checkpoint(Source("openai-community/gpt2"))
     on_cpu, work = device.type == "cpu", workloads(items)
     if on_cpu:
-        model = load_model(checkpoint, "float32", "cpu")
+        model = load_model(checkpoint, RunOptions(device="cpu"))
     else:
         torch.manual_seed(0)
         model = GPT2LMHeadModel(GPT2Config(n_embd=1280, n_layer=36, n_head=20)).eval()

@@ -1,3 +1,3 @@
-from icl.tools.cli import main
+from icl.cli.main import main
 
 main()

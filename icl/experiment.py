@@ -1,28 +1,34 @@
 """A grid of cells: the one object that a user of the package builds."""
 
 import os
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import BeforeValidator, InstanceOf
 
-from icl import demonstrations, tasks, templates
-from icl.cells import CELL, Cell
-from icl.errors import IclError, warn
-from icl.models import served
-from icl.own_variants import own_variant
-from icl.parameters import Parameters, Several, Text, Whole, as_list, checked_by, one_of
-from icl.prompts import SEPARATORS
-from icl.protocols import PROTOCOLS
-from icl.published import published
+from icl import tasks
+from icl.common.errors import IclError, unknown, warn
+from icl.common.parameters import Parameters, Several, Text, Whole, as_list, checked_by, one_of
+from icl.prompts import variants
+from icl.prompts.cell import CELL, Cell
+from icl.prompts.layout import SEPARATORS
+from icl.prompts.own_variants import own_variant
+from icl.prompts.protocols import PROTOCOLS
+from icl.reading.names import expand
 from icl.reading.task import read_task
-from icl.running import Plan, Sample
+from icl.runs.cells import Sample, applicable
+from icl.runs.plan import Plan
+from icl.runs.published import published
+from icl.runs.sources import Sources
+from icl.scoring import address
+from icl.scoring.checkpoint import hub_id
 from icl.scoring.options import RunOptions
-from icl.sources import Sources
 from icl.tasks import corpus
 from icl.tasks.task import Task
 
+PerModel = Mapping[str, Mapping[str, Any]]
 PAPER_METHOD = {"classification": "channel", "multi-choice": "direct"}
 
 
@@ -31,14 +37,14 @@ def _expand(given: Any) -> list[str | Task]:
     expanded: list[str | Task] = []
     for task in as_list(given):
         if isinstance(task, str | os.PathLike):
-            expanded += tasks.expand(os.fspath(task))
+            expanded += expand(os.fspath(task))
         else:
             expanded.append(task if isinstance(task, Task) else read_task(task))
     return expanded
 
 
 def _check_variant(variant: Any) -> None:
-    own_variant(variant) if callable(variant) else demonstrations.variant(str(variant))
+    own_variant(variant) if callable(variant) else variants.variant(str(variant))
 
 
 def _count_or_all(value: Any) -> Any:
@@ -48,9 +54,37 @@ def _count_or_all(value: Any) -> Any:
 
 
 class Experiment(Parameters):
-    """Every combination of models, tasks, variants, methods, templates, ks and seeds. The manual describes each."""
+    """Every combination of models, tasks, variants, methods, templates, ks and seeds.
 
-    models: Several[Annotated[Text, checked_by(served.split)]] = ["openai-community/gpt2"]
+    Every argument is a keyword and has a default. A single value stands for a list of one. A combination that does not
+    apply to its task is left out, with a warning.
+
+    Args:
+        models: Hub ids, folders, the paper's names such as `gpt2-large`, or served models. Default: GPT-2 124M.
+        tasks: Names, groups such as `paper`, files, frames, datasets, or what `read_task` returns. Default: `glue-rte`
+            and `openbookqa`.
+        variants: Names, `correct-0` to `correct-100`, or functions `(demos, rng) -> demos`. Default: `none`, `gold` and
+            `random`.
+        methods: `direct`, `channel`, or `paper`: channel for classification and direct for multi-choice. Default: the
+            first two.
+        ks: Numbers of demonstrations. `none` is scored once, as k = 0. Default: 16.
+        seeds: Each draws its own demonstrations and items. Default: the paper's 100, 13, 21, 42 and 87.
+        n_eval: Test items for each task and seed, drawn in proportion to the classes, or `"all"`. A larger number
+            extends the same list. Default: 32.
+        items: Exact rows of the evaluation split, in place of `n_eval`.
+        kinds: Keeps only the tasks of these kinds, `classification` or `multi-choice`. Default: both.
+        templates: `minimal`, the default, or `manual`.
+        separators: `space`, `newline`, `single-newline`, or by default `auto`, which goes by the model.
+        corpus: Sentences for `ood`: `ag_news`, `bundled`, a text file, or by default `auto`, which goes by the task.
+        protocol: `revised`, the default, or `authors`, which is their published code token for token.
+
+    Example:
+        >>> experiment = icl.Experiment(tasks="six", variants=["gold", "random"], methods="channel")
+        >>> experiment.tasks[:2]
+        ['glue-mrpc', 'glue-rte']
+    """
+
+    models: Several[Annotated[Text, checked_by(address.split)]] = ["openai-community/gpt2"]
     tasks: Annotated[Several[str | InstanceOf[Task]], BeforeValidator(_expand)] = ["glue-rte", "openbookqa"]
     variants: Several[Annotated[Any, checked_by(_check_variant)]] = ["none", "gold", "random"]
     methods: Several[Annotated[str, one_of("method", "direct", "channel", "paper")]] = ["direct", "channel"]
@@ -58,6 +92,7 @@ class Experiment(Parameters):
     seeds: Several[Whole] = [100, 13, 21, 42, 87]
     n_eval: Annotated[int | Literal["all"], BeforeValidator(_count_or_all)] = 32
     items: Several[Whole] | None = None
+    kinds: Several[Annotated[str, one_of("kind", *PAPER_METHOD)]] = list(PAPER_METHOD)
     templates: Several[Annotated[str, one_of("template", "minimal", "manual")]] = ["minimal"]
     separators: Annotated[str, one_of("separators", "auto", *SEPARATORS)] = "auto"
     corpus: Text = "auto"
@@ -67,71 +102,132 @@ class Experiment(Parameters):
         """Tells type checkers that arguments need not have their final types: a single value stands for a list."""
         super().__init__(**arguments)
 
-    def prompts(self) -> pd.DataFrame:
-        """The token ids of every option of every item. Needs the datasets and the tokenizer, but no weights."""
-        sources, frames = Sources(published()), []
-        for cell in self._cells(sources, "float32"):
-            rows, requests = sources.prompts(cell).build(self._sample.of(sources.task(cell.task), cell.seed))
-            frames.append(pd.DataFrame(rows).assign(ids=[[*r.context, *r.target] for r in requests], **cell._asdict()))
-        return pd.concat(frames, ignore_index=True)[[*CELL, "item", "option", "is_gold", "ids", "target_tokens"]]
+    def replace(self, **changes: Any) -> "Experiment":
+        """Copy the experiment with other arguments.
 
-    def run(
-        self,
-        *,
-        fresh: bool = False,
-        engine: str = "auto",
-        device: str = "auto",
-        dtype: str = "float32",
-        device_map: str | None = None,
-        ray: str | None = None,
-    ) -> pd.DataFrame:
-        """One row for each option of each item, with `nll` summed over its target.
+        Args:
+            **changes: Any arguments of `Experiment`.
 
-        Only what is neither published nor stored is scored, unless `fresh`. `device_map="auto"` spreads a model over
-        several GPUs. `ray` is a Ray cluster's address, or "local".
+        Returns:
+            A new experiment. This one stays as it is.
+
+        Example:
+            >>> icl.Experiment().replace(ks=[4, 8]).ks
+            [4, 8]
         """
-        where: dict[str, Any] = {"device": device, "device_map": device_map} | ({"ray": ray} if ray else {})
-        return self._plan(RunOptions(fresh=fresh, engine=engine, dtype=dtype, **where)).run()
-
-    def _plan(self, options: RunOptions, sources: Sources | None = None, may_be_empty: bool = False) -> Plan:
-        sources = sources or Sources(published())
-        return Plan(self._cells(sources, options.dtype, may_be_empty), self._sample, sources, options)
-
-    def _but(self, **changes: Any) -> "Experiment":
         return Experiment(**dict(self) | changes)
 
-    @property
-    def _sample(self) -> Sample:
-        return Sample(None if self.n_eval == "all" else self.n_eval, self.items)
+    def prompts(self) -> pd.DataFrame:
+        """Build the prompts, which needs the datasets and the tokenizer, but no weights.
 
-    def _cells(self, sources: Sources, dtype: str, may_be_empty: bool = False) -> list[Cell]:
-        cells: list[Cell] = []
-        left_out: dict[str, dict[str, None]] = {}
-        for model, method, task, template, name, k, seed in product(
-            self.models,
-            self.methods,
-            map(sources.add, self.tasks),
-            self.templates,
-            map(sources.add_variant, self.variants),
-            self.ks,
-            self.seeds,
-        ):
-            kind = sources.kind(task)
-            name, k = ("none", 0) if name == "none" or k == 0 else (name, k)
-            variant = sources.own_variants.get(name) or demonstrations.variant(name)
-            if template == "manual" and task not in templates.MANUAL:
-                left_out.setdefault("There is no manual template for", {})[task] = None
-            elif variant.needs_classes and kind != "classification":
-                left_out.setdefault(f"{name} needs classes, so it does not apply to", {})[task] = None
-            else:
-                chosen = PAPER_METHOD[kind] if method == "paper" else method
-                separators = sources.separators(model, chosen) if self.separators == "auto" else self.separators
-                default = corpus.BUNDLED if task in tasks.BUNDLED else corpus.NEWS
-                text = "" if not variant.needs_corpus else default if self.corpus == "auto" else self.corpus
-                cells.append(Cell(model, dtype, task, name, text, template, chosen, separators, k, seed, self.protocol))
-        reasons = [f"{reason} {', '.join(names)}." for reason, names in left_out.items()]
-        if not (cells or may_be_empty):
-            raise IclError(f"{' '.join(reasons)} Nothing is left to run: choose other tasks.")
-        for reason in reasons:
-            warn(f"{reason} Those cells are left out.")
-        return list(dict.fromkeys(cells))
+        Returns:
+            A row for each option of each item: the cell, `item`, `option`, `is_gold`, `ids`, and `target_tokens`, the
+            number of final ids that are scored.
+
+        Example:
+            >>> experiment = icl.Experiment(tasks="bundled-sentiment", variants="gold", methods="direct", n_eval=1)
+            >>> experiment.prompts()["target_tokens"].head(2).tolist()
+            [1, 1]
+        """
+        sources, frames = Sources(published()), []
+        for cell, sample in wanted([self], sources):
+            items = sample.of(sources.task(cell.task), cell.seed)
+            rows, requests = sources.prompts(cell).build(items)
+            ids = [[*request.context, *request.target] for request in requests]
+            frames.append(pd.DataFrame(rows).assign(ids=ids, **cell._asdict()))
+        return pd.concat(frames, ignore_index=True)[[*CELL, "item", "option", "is_gold", "ids", "target_tokens"]]
+
+    def run(self, **options: Any) -> pd.DataFrame:
+        """Score whatever is neither published nor stored, and return all the experiment's scores.
+
+        Args:
+            **options: Where and how to score, as for `icl.run`.
+
+        Returns:
+            A row for each option of each item: the cell, `kind`, `item`, `option`, `label` (the class, or empty in
+            multi-choice), `is_gold`, `nll` (the loss in nats, summed over the target), `target_tokens` and `k_kept`.
+
+        Example:
+            >>> scores = icl.Experiment(tasks="glue-rte", variants="gold", methods="direct").run()
+            >>> len(scores)  # 5 seeds, 32 items, 2 options
+            320
+        """
+        return run(self, **options)
+
+    def _cells(self, sources: Sources, dtype: str) -> Iterator[Cell]:
+        """Every combination, whether or not it applies to its task."""
+        task_names = [sources.add(task) for task in self.tasks]
+        task_names = [name for name in task_names if sources.kind(name) in self.kinds]
+        variant_names = [sources.add_variant(variant) for variant in self.variants]
+        combinations = product(
+            self.models, self.methods, task_names, self.templates, variant_names, self.ks, self.seeds
+        )
+        for model, method, task, template, variant, k, seed in combinations:
+            if variant == "none" or k == 0:
+                variant, k = "none", 0
+            if method == "paper":
+                method = PAPER_METHOD[sources.kind(task)]
+            separators = sources.separators(model, method) if self.separators == "auto" else self.separators
+            text = self._corpus_for(task) if sources.variant(variant).needs_corpus else ""
+            yield Cell(model, dtype, task, variant, text, template, method, separators, k, seed, self.protocol)
+
+    def _corpus_for(self, task: str) -> str:
+        if self.corpus != "auto":
+            return self.corpus
+        return corpus.BUNDLED if task in tasks.BUNDLED else corpus.NEWS
+
+
+def run(*experiments: Experiment, per_model: PerModel | None = None, **options: Any) -> pd.DataFrame:
+    """Run several experiments as one. A cell that they share is scored once.
+
+    Args:
+        *experiments: What to run.
+        per_model: Arguments that replace the experiments' own for one model, as in `{"gpt-j": {"tasks": "six"}}`.
+        **options: Any of these. `fresh=True` ignores stored and published scores. `engine` is `auto`, `tree` or
+            `plain`. `device` is `auto`, `cpu`, `cuda` or `mps`. `dtype` is `float32`, `bfloat16` or `float16`.
+            `device_map="auto"` spreads a model over several GPUs. `ray` is a Ray cluster's address, or `local`.
+
+    Returns:
+        One frame of scores, as `Experiment.run` gives.
+
+    Example:
+        >>> experiment = icl.Experiment(tasks="six", methods="channel", seeds=[100, 13, 21])
+        >>> scores = icl.run(experiment, experiment.replace(variants="permuted", kinds="classification"))
+        >>> scores.groupby("variant")["task"].nunique().to_dict()
+        {'gold': 6, 'none': 6, 'permuted': 3, 'random': 6}
+    """
+    return plan(by_model(experiments, per_model), RunOptions(**options)).run()
+
+
+def by_model(experiments: Sequence[Experiment], per_model: PerModel | None) -> list[Experiment]:
+    """One experiment for each model, with that model's own arguments."""
+    if not experiments or not all(isinstance(experiment, Experiment) for experiment in experiments):
+        raise IclError("Give one or more experiments, as in icl.run(one, another). For a list, write *experiments.")
+    per_model = per_model or {}
+    if not isinstance(per_model, Mapping) or not all(isinstance(own, Mapping) for own in per_model.values()):
+        raise IclError("per_model should give each model its arguments. Write it as {gpt-j: {tasks: six}}.")
+    names = {hub_id(model): model for experiment in experiments for model in experiment.models}
+    for name in map(str, per_model):
+        if hub_id(name) not in names:  # no refusal, since one parameter file serves sections with different models
+            warn(f"{unknown('model in per_model', name, names.values())} Its arguments are not used.")
+    own = {hub_id(str(name)): arguments for name, arguments in per_model.items()}
+    return [
+        experiment.replace(**{"models": [model], **own.get(hub_id(model), {})})
+        for experiment in experiments
+        for model in experiment.models
+    ]
+
+
+def plan(experiments: Sequence[Experiment], options: RunOptions, sources: Sources | None = None) -> Plan:
+    sources = sources or Sources(published())
+    return Plan(wanted(experiments, sources, options.dtype), sources, options)
+
+
+def wanted(experiments: Sequence[Experiment], sources: Sources, dtype: str = "float32") -> list[tuple[Cell, Sample]]:
+    """Each cell that applies to its task, with the items to score."""
+    entries = []
+    for experiment in experiments:
+        size = None if experiment.n_eval == "all" else experiment.n_eval
+        sample = Sample(size, tuple(experiment.items) if experiment.items else None)
+        entries += [(cell, sample) for cell in experiment._cells(sources, dtype)]
+    return applicable(list(dict.fromkeys(entries)), sources)

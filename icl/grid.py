@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from icl import published
 from icl.experiment import Experiment
+from icl.runs import published
 
 
 def read_grid(path: Path) -> dict[str, list[Experiment]]:
@@ -22,5 +22,5 @@ def grid_for(models: Sequence[str] | str, **changes: Any) -> list[Experiment]:
     experiments = []
     for model in Experiment(models=models).models:
         own = [e for e in grid if model in e.models] or [e for e in grid if e.models == grid[0].models]
-        experiments += [experiment._but(models=[model], **changes) for experiment in own]
+        experiments += [experiment.replace(models=[model], **changes) for experiment in own]
     return experiments

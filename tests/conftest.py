@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from icl import published, running
+from icl.runs import plan, published
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -23,7 +23,7 @@ def store(tmp_path, monkeypatch):
     """Each test has an empty store, and no dataset: it is looked for in an empty folder, never on the Hub."""
     monkeypatch.setenv("ICL_CACHE", str(tmp_path / "store"))
     monkeypatch.setenv("ICL_DATA", str(tmp_path / "no-data"))
-    monkeypatch.delenv("ICL_RAY", raising=False)
+    monkeypatch.setenv("ICL_RAY", "")
     return tmp_path / "store"
 
 
@@ -42,7 +42,7 @@ def data(shared, store, monkeypatch):
 
 @pytest.fixture(scope="session")
 def tokenizer():
-    from icl.models.checkpoint import Checkpoint, Source
+    from icl.scoring.checkpoint import Checkpoint, Source
 
     return Checkpoint(Source(GPT2)).vocabulary.tokenizer
 
@@ -69,7 +69,7 @@ def model(save_tiny, tmp_path_factory):
 @pytest.fixture
 def scored(monkeypatch):
     """The list of all requests that reach a scorer."""
-    seen, real = [], running.score_all
+    seen, real = [], plan.score_all
 
     def counting(checkpoint, options, batches):
         def watched(size):
@@ -79,7 +79,7 @@ def scored(monkeypatch):
 
         return real(checkpoint, options, watched)
 
-    monkeypatch.setattr(running, "score_all", counting)
+    monkeypatch.setattr(plan, "score_all", counting)
     return seen
 
 
@@ -91,7 +91,7 @@ def stand_in(monkeypatch):
         def score_all(checkpoint, options, batches):
             return ((label, [loss(request) for request in requests]) for label, requests in batches(32))
 
-        monkeypatch.setattr(running, "score_all", score_all)
+        monkeypatch.setattr(plan, "score_all", score_all)
 
     return install
 
@@ -107,7 +107,7 @@ def results(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command in this process, and returns its exit status, output and errors."""
-    from icl.tools.cli import main
+    from icl.cli.main import main
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["icl", *map(str, arguments)])

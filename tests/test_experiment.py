@@ -13,9 +13,9 @@ import pytest
 from conftest import python
 
 import icl
-from icl import store as store_module
-from icl.models.checkpoint import Checkpoint, Source
-from icl.store import SCORES
+from icl.runs import store as store_module
+from icl.runs.store import SCORES
+from icl.scoring.checkpoint import Checkpoint, Source
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def experiment(model):
 
 
 def test_the_scores_have_the_documented_columns(experiment):
-    scores = experiment._but(tasks="bundled", methods="paper", ks=[2, 4], variants="none,ood").run()
+    scores = experiment.replace(tasks="bundled", methods="paper", ks=[2, 4], variants="none,ood").run()
     assert list(scores) == SCORES
     assert set(scores[["kind", "method"]].itertuples(False)) == {
         ("classification", "channel"),
@@ -55,9 +55,9 @@ def test_only_what_is_new_is_scored(experiment, scored):
     assert len(scored) == len(first) == 3 * 2 * 4 * 2
     pd.testing.assert_frame_equal(experiment.run(), first, check_exact=True)
     assert len(scored) == len(first)
-    larger = experiment._but(seeds=[1, 2, 3], n_eval=6).run()
+    larger = experiment.replace(seeds=[1, 2, 3], n_eval=6).run()
     assert len(scored) == len(larger)
-    experiment._but(items=first.query("seed == 1")["item"].unique()[::-1], seeds=1).run()
+    experiment.replace(items=first.query("seed == 1")["item"].unique()[::-1], seeds=1).run()
     assert len(scored) == len(larger)
     experiment.run(fresh=True)
     assert len(scored) == len(larger) + len(first)
@@ -101,12 +101,12 @@ def test_a_killed_run_and_two_runs_at_once_equal_an_unbroken_one(model, store, s
 
 
 def test_no_stale_hit_after_new_weights_at_the_same_path(experiment, save_tiny, tmp_path, scored):
-    experiment = experiment._but(models=save_tiny(tmp_path / "m", seed=1))
+    experiment = experiment.replace(models=save_tiny(tmp_path / "m", seed=1))
     before = experiment.run()
     save_tiny(tmp_path / "m", seed=2)
     assert not np.allclose(experiment.run()["nll"], before["nll"])
     shutil.copytree(tmp_path / "m", tmp_path / "copy")
-    assert set(experiment._but(models=tmp_path / "copy").run()["model"]) == {str(tmp_path / "copy")}
+    assert set(experiment.replace(models=tmp_path / "copy").run()["model"]) == {str(tmp_path / "copy")}
     assert len(scored) == 2 * len(before)  # a copy is the same model
 
 
@@ -122,7 +122,7 @@ def test_a_tokenizer_is_loaded_once_until_a_file_of_its_model_changes(save_tiny,
 def test_no_stale_hit_after_a_file_is_edited(experiment, tmp_path, scored, edited):
     (tmp_path / "task.csv").write_text("text,label\n" + "".join(f"word {i},{'ab'[i % 2]}\n" for i in range(20)))
     (tmp_path / "corpus.txt").write_text("One word here. And two.\nThree\n")
-    experiment = experiment._but(tasks=tmp_path / "task.csv", corpus=tmp_path / "corpus.txt", variants="ood")
+    experiment = experiment.replace(tasks=tmp_path / "task.csv", corpus=tmp_path / "corpus.txt", variants="ood")
     size = len(experiment.run())
     (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("word", "ward", 1))
     experiment.run()
@@ -139,7 +139,7 @@ def test_a_users_variant_cannot_go_stale(experiment, scored):
     def shout(demos, rng):
         return [replace(d, input=d.input.upper() + suffix) for d in demos]
 
-    experiment = experiment._but(variants=[shout])
+    experiment = experiment.replace(variants=[shout])
     first = experiment.run()
     experiment.run()
     assert set(first["variant"]) == {"shout"} and len(scored) == len(first)
@@ -152,7 +152,7 @@ def test_a_users_variant_must_return_examples(experiment):
         pass
 
     with pytest.raises(icl.IclError, match="forgetful must return a list"):
-        experiment._but(variants=[forgetful]).run()
+        experiment.replace(variants=[forgetful]).run()
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: b"", lambda b: b[:40] + bytes(900) + b[940:]])
@@ -174,7 +174,7 @@ def test_a_full_disk_loses_nothing(experiment, store, scored, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(icl.IclError, match=r"No space left.*\n.*ICL_CACHE"):
         patch.setattr(store_module.pq, "write_table", full)
-        experiment._but(n_eval=8).run()
+        experiment.replace(n_eval=8).run()
     scored.clear()
     pd.testing.assert_frame_equal(experiment.run(), first)
     assert not scored and {path.suffix for path in store.glob("v1/*/*")} == {".parquet"}
@@ -206,9 +206,9 @@ def test_scores_stored_in_format_1_are_found_whole(store, scored):
 
 def test_what_does_not_apply_is_left_out_aloud(experiment):
     with pytest.warns(icl.IclWarning, match="true-distribution needs classes.*bundled-questions"):
-        assert experiment._but(tasks="bundled", variants="true-distribution").prompts()["task"].nunique() == 2
+        assert experiment.replace(tasks="bundled", variants="true-distribution").prompts()["task"].nunique() == 2
     with pytest.raises(icl.IclError, match="no manual template for dream"):
-        experiment._but(tasks="dream", templates="manual").run()
+        experiment.replace(tasks="dream", templates="manual").run()
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ def test_what_does_not_apply_is_left_out_aloud(experiment):
 )
 def test_a_mistake_gets_its_cause_and_remedy(experiment, arguments, message):
     with pytest.raises(icl.IclError, match=message) as caught:
-        experiment._but(**arguments).run()
+        experiment.replace(**arguments).run()
     assert len(str(caught.value).splitlines()) <= 2
 
 
@@ -253,7 +253,7 @@ def test_a_mistaken_option_of_run(experiment, options):
 def test_a_broken_model_folder(experiment, model, tmp_path, file, harm):
     harm(Path(shutil.copytree(model, tmp_path / "broken")) / file)
     with pytest.raises(icl.IclError, match="broken"):
-        experiment._but(models=tmp_path / "broken").run()
+        experiment.replace(models=tmp_path / "broken").run()
 
 
 def test_strings_from_a_command_line_are_understood():

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from icl.cells import CELL
-from icl.errors import IclError, unknown
-from icl.store import SCORES
+from icl.common.errors import IclError, unknown
+from icl.prompts.cell import CELL
+from icl.runs.store import SCORES
 
 METRIC = {"classification": "macro-F1", "multi-choice": "accuracy"}
 RULES = ["mean", "sum"]

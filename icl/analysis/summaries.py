@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from icl.analysis.intervals import Estimate, Table, estimate, ratio
 from icl.analysis.metrics import METRIC, predict, rows_by, runs
-from icl.cells import CELL
-from icl.errors import IclError, unknown
-from icl.protocols import PROTOCOLS
+from icl.common.errors import IclError, unknown
+from icl.prompts.cell import CELL
+from icl.prompts.protocols import PROTOCOLS
 
 AVERAGE = "average"
 # Columns that follow from the one under comparison, and so cannot be matched on if each side has its own.

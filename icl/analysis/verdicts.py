@@ -9,7 +9,7 @@ import pandas as pd
 from icl.analysis.claims import CHANNEL, CLAIMS, DIRECT, PAIRED, Claim, Range
 from icl.analysis.intervals import Estimate
 from icl.analysis.summaries import AVERAGE, compare, share_of_gain
-from icl.errors import IclError
+from icl.common.errors import IclError
 
 AGREES, DISAGREES, INCONCLUSIVE, NOT_MEASURED = "agrees", "disagrees", "inconclusive", "not measured"
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from icl.prompts import Ids
+from icl.prompts.layout import Ids
 
 # GPT-1 learnt new tokens for these three. We borrow ordinary ones, so that the embeddings can stay frozen.
 START, DELIMITER, EXTRACT = "<", " $", " >"

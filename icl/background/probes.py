@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from icl.models.vocabulary import Vocabulary
+from icl.prompts.vocabulary import Vocabulary
 
 _FRENCH = (
     "dog chien, cat chat, house maison, water eau, bread pain, book livre, red rouge, night nuit, milk lait, tree "

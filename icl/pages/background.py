@@ -10,18 +10,20 @@ import torch
 from scipy.stats import binomtest
 
 from icl.background import finetune, probes
-from icl.cells import CELL
-from icl.errors import IclError
-from icl.models.checkpoint import Checkpoint, source
+from icl.common.errors import IclError
+from icl.common.parameters import as_list
+from icl.common.words import count, number, short_names
 from icl.pages.html import folded, show, table, tag
 from icl.pages.live import cell_of
-from icl.pages.words import count, interval, number, short_names
-from icl.parameters import as_list
-from icl.prompts import Request
-from icl.published import published
+from icl.pages.words import interval
+from icl.prompts.cell import CELL
+from icl.prompts.layout import Request
+from icl.runs.published import published
+from icl.runs.sources import Sources
+from icl.scoring.checkpoint import Checkpoint, source
 from icl.scoring.loading import load_model
+from icl.scoring.options import RunOptions
 from icl.scoring.plain import PlainScorer
-from icl.sources import Sources
 from icl.tasks import corpus
 from icl.tasks import load as load_task
 
@@ -29,7 +31,7 @@ from icl.tasks import load as load_task
 @lru_cache(maxsize=2)
 def _load(name: str, device: str) -> tuple[Any, Any]:
     checkpoint = Checkpoint(source(name, "direct"))
-    return load_model(checkpoint, "float32", device), checkpoint.vocabulary
+    return load_model(checkpoint, RunOptions(device=device)), checkpoint.vocabulary
 
 
 def unload() -> None:

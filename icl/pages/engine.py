@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from IPython.display import Markdown, display
 
-from icl import figures
 from icl.analysis.metrics import predict
-from icl.cells import CELL, CellPrompts
+from icl.common.words import number
 from icl.experiment import Experiment
 from icl.pages.html import figure, show, table, tag
 from icl.pages.live import cell_of, prompt_html
-from icl.pages.words import number
-from icl.published import published
+from icl.plot import figures
+from icl.prompts.cell import CELL, CellPrompts
+from icl.runs.published import published
+from icl.runs.sources import Sources
 from icl.scoring.trie import grow
-from icl.sources import Sources
 
 
 def source(function: Any) -> None:

@@ -11,10 +11,11 @@ from icl.analysis.claims import CLAIMS, Claim
 from icl.analysis.intervals import Estimate
 from icl.analysis.summaries import AVERAGE, compare, share_of_gain, slope, summarise
 from icl.analysis.verdicts import NOT_MEASURED, judge
+from icl.common.words import count, listing, number, short_names, side
 from icl.pages.html import folded, show, table, tag
 from icl.pages.plots import percent_correct
 from icl.pages.runs import lacks
-from icl.pages.words import count, interval, listing, number, short_names, side, with_settings
+from icl.pages.words import interval, with_settings
 
 
 def _averages(rows: pd.DataFrame) -> list[Any]:

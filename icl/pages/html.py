@@ -10,9 +10,9 @@ from IPython.display import HTML, display
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from icl.errors import IclError
-from icl.figures import png
-from icl.files import replacing
+from icl.common.errors import IclError
+from icl.common.files import replacing
+from icl.plot.figures import png
 
 OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and summary.csv
 

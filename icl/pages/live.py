@@ -8,13 +8,13 @@ from markupsafe import Markup
 from scipy.special import softmax
 
 from icl.analysis.metrics import predict
-from icl.cells import CELL, Cell, CellPrompts
+from icl.common.words import count, short_names
 from icl.experiment import Experiment
 from icl.pages.html import show, tag
 from icl.pages.runs import notes
-from icl.pages.words import count, short_names
-from icl.published import published
-from icl.sources import Sources
+from icl.prompts.cell import CELL, Cell, CellPrompts
+from icl.runs.published import published
+from icl.runs.sources import Sources
 
 
 def prompt_html(prompts: CellPrompts, item: int, unchanged: CellPrompts | None = None) -> Markup:
@@ -52,7 +52,7 @@ def prompts(
     dtype: str = "float32",
 ) -> None:
     """One card for each variant, with the first model, method and seed of `like`."""
-    experiment = like._but(
+    experiment = like.replace(
         models=like.models[0],
         methods=like.methods[0],
         seeds=like.seeds[0],

@@ -5,16 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from icl import figures
 from icl.analysis.intervals import Estimate
 from icl.analysis.metrics import METRIC, predict
-from icl.analysis.own_data import VARIANTS, Answer, answers
+from icl.check.verdict import VARIANTS, Answer, answers
+from icl.common.words import number, short_names
 from icl.pages.html import export, figure, show, table, tag
 from icl.pages.live import cell_of, prompt_html
-from icl.pages.words import interval, number, provenance, short_names
-from icl.published import published
+from icl.pages.words import interval, provenance
+from icl.plot import figures
 from icl.reading.task import Reading
-from icl.sources import Sources
+from icl.runs.published import published
+from icl.runs.sources import Sources
 
 
 def _cell(found: Estimate, signed: bool = False) -> Any:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from icl import figures
 from icl.analysis.summaries import AVERAGE, compare, summarise
+from icl.common.words import count, number, short_names, side
 from icl.pages.html import figure, show
 from icl.pages.runs import lacks
-from icl.pages.words import count, number, provenance, short_names, side, with_settings
+from icl.pages.words import provenance, with_settings
+from icl.plot import figures
 
 
 def _averages(scores: pd.DataFrame) -> pd.DataFrame:

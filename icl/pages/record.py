@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from icl import demonstrations, tasks
+from icl import tasks
 from icl.analysis.metrics import predict, runs
 from icl.analysis.summaries import AVERAGE, groups
 from icl.analysis.verdicts import NOT_MEASURED, judge
-from icl.demonstrations import Draws
+from icl.common.words import count, listing, number, short_names
 from icl.experiment import Experiment
 from icl.pages.html import folded, show, table, tag
-from icl.pages.words import count, listing, number, short_names
-from icl.protocols import PROTOCOLS
-from icl.published import published
+from icl.prompts import variants
+from icl.prompts.draws import Draws, draw, word_list
+from icl.prompts.protocols import PROTOCOLS
+from icl.runs.published import published
 
 METAICL_GPT2 = 41.5  # Min et al. 2022, "MetaICL", Table 11: GPT-2 124M, channel, 16 gold demonstrations, 26 tasks
 
@@ -58,8 +59,8 @@ def against_metaicl(scores: pd.DataFrame) -> None:
     """The one published figure for a model that runs on a laptop."""
     cells = "model == 'openai-community/gpt2' and method == 'channel' and variant == 'gold' and k == 16"
     rows = scores.query(f"{cells} and template == 'minimal'")
-    rows = rows[rows["task"].isin(tasks.CATALOGUE.keys())]
-    if rows["task"].nunique() < len(tasks.CATALOGUE):
+    rows = rows[rows["task"].isin(tasks.GROUPS["paper"])]
+    if rows["task"].nunique() < len(tasks.GROUPS["paper"]):
         show(
             tag(
                 "p",
@@ -83,10 +84,7 @@ def shared_draws() -> None:
     task, seeds = tasks.load("bundled-sentiment"), Experiment().seeds
     counts = {}
     for name, protocol in PROTOCOLS.items():
-        drawn = (
-            demonstrations.random(demonstrations.draw(task, 16, s), Draws(task, protocol.streams(task, s)))
-            for s in seeds
-        )
+        drawn = (variants.random(draw(task, 16, s), Draws(task, protocol.streams(task, s))) for s in seeds)
         counts[name] = sum(demo.output == demo.options[0] for demos in drawn for demo in demos)
     text = (
         f"Over the paper's {len(seeds)} seeds, the shared stream gives every binary task its first option in "
@@ -117,7 +115,7 @@ def sizes() -> None:
     whole = sum(entry["items"] for entry in manifest["tasks"].values())
     drawn = published().scores[["task", "item"]].drop_duplicates()
     rows = [
-        ["English words", f"{len(demonstrations.word_list()):,}"],
+        ["English words", f"{len(word_list()):,}"],
         ["Sentences in the out-of-distribution corpus", f"{manifest['corpora']['ag_news']['sentences']:,}"],
         [
             "Evaluation rows of medical_questions_pairs, all inverted",

@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from icl import demonstrations
 from icl.analysis.summaries import AVERAGE, compare, summarise
+from icl.common.words import count, number, short_names
 from icl.pages.html import folded, show, table, tag
 from icl.pages.runs import lacks
-from icl.pages.words import count, interval, number, short_names, with_settings
+from icl.pages.words import interval, with_settings
+from icl.prompts import variants
 
 
 def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Sequence[object]], caption: str) -> None:
@@ -81,13 +82,13 @@ def aspects() -> None:
     """What each variant keeps, from the table that the code itself runs on."""
 
     def row(name: str) -> list[Markup | str]:
-        variant = demonstrations.variant(name)
+        variant = variants.variant(name)
         return [tag("code", name), *("✓" if letter in variant.keeps else "" for letter in "FLIM"), variant.summary]
 
     show(
         table(
             ["Variant", "Format", "Labels", "Inputs", "Mapping", "The demonstrations hold"],
-            map(row, [*demonstrations.VARIANTS, "correct-50"]),
+            map(row, [*variants.VARIANTS, "correct-50"]),
             "✓: kept. Format is the pairing of an input with a label; labels, the task's own label words; inputs, the "
             "task's own training inputs; mapping, labels that follow the same rule as the test's answers.",
         )

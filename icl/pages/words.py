@@ -1,8 +1,6 @@
 """Names, numbers and captions, worded the same way on every page."""
 
-from collections.abc import Iterable
 from math import isnan
-from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -10,38 +8,9 @@ from markupsafe import Markup
 
 from icl import tasks
 from icl.analysis.intervals import MIN_SEEDS
+from icl.common.words import count, listing, number, short_names
 from icl.pages.html import tag
-from icl.published import published
-
-_MODELS = {"openai-community/gpt2": "GPT-2 124M", "metaicl": "MetaICL", "gpt-j": "GPT-J", "gpt2-large": "GPT-2 Large"}
-_VARIANTS = {
-    "none": "no demonstrations",
-    "gold": "gold labels",
-    "random": "random labels",
-    "ood": "unrelated inputs",
-    "english-words": "English words",
-    "english-words-gold": "consistent English words",
-    "labels-only": "labels alone",
-    "no-labels": "inputs alone",
-    "true-distribution": "labels drawn by class share",
-    "permuted": "permuted labels",
-    "constant-label": "constant labels",
-    "repeated-input": "repeated inputs",
-    "correct-0": "all-wrong labels",
-    "manual": "manual templates",
-    "minimal": "minimal templates",
-}
-
-
-def side(name: object) -> str:
-    """One side of a comparison, as a plural noun."""
-    return f"{name} demonstrations" if isinstance(name, int) else _VARIANTS.get(str(name), f"{name} labels")
-
-
-def short_names(names: Iterable[str]) -> dict[str, str]:
-    """The last part of each model's id or each file's path, unless two would then be the same."""
-    short = {name: _MODELS.get(name, PurePath(name).name or name) for name in names}
-    return short if len(set(short.values())) == len(short) else {name: name for name in short}
+from icl.runs.published import published
 
 
 def with_settings(table: pd.DataFrame, joint: str = ", ") -> pd.DataFrame:
@@ -52,19 +21,6 @@ def with_settings(table: pd.DataFrame, joint: str = ", ") -> pd.DataFrame:
     if "k" in table and table.loc[table["k"] > 0, "k"].nunique() > 1:
         parts.append(table["k"].map("k = {}".format))
     return table.assign(setting=[joint.join(values) for values in zip(*parts, strict=True)])
-
-
-def listing(parts: Iterable[object], joint: str = ", ") -> str:
-    *most, last = map(str, parts)
-    return f"{joint.join(most)}{joint if ';' in joint else ' '}and {last}" if most else last
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def number(value: float, digits: int = 1, signed: bool = False) -> str:
-    return "–" if isnan(value) else f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "−")
 
 
 def interval(row: Any, column: str, signed: bool = False, unit: str = "") -> Markup:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from icl import tasks
-from icl.errors import IclError
-from icl.parameters import as_list
+from icl.common.errors import IclError
+from icl.common.parameters import as_list
 from icl.reading.task import Reading
 from icl.reading.task import read as read_file
 

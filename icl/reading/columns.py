@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from icl.errors import IclError, unknown
+from icl.common.errors import IclError, unknown
 from icl.reading.table import LABEL_NAMES, OPTION_NAMES, TEXT_NAMES, Table, key
 
 

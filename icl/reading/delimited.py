@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from icl.errors import IclError
+from icl.common.errors import IclError
 from icl.reading.table import MAX_CELL_LENGTH, MAX_ROWS, Table, below_header, check_size, filled, find_header
 
 DELIMITERS = ",;\t|"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from icl.errors import IclError, unknown, warn
+from icl.common.errors import IclError, unknown, warn
 from icl.reading.columns import Columns
 from icl.reading.table import MAX_CELL_LENGTH, Table, key
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from icl.errors import IclError, brief, warn
+from icl.common.errors import IclError, brief, warn
 from icl.reading.delimited import read_delimited
 from icl.reading.table import Table, below_header, check_size, find_header, key
 from icl.reading.text import MAX_BYTES, decode, read_bytes
@@ -32,9 +32,7 @@ def read_table(source: Any, wanted: Sequence[str] = ()) -> Table:
         check_size("The dataset", source.num_rows, len(source.features))
         return _from_arrow("The dataset", source.with_format("arrow")[:], source.features.to_dict())
     if not isinstance(source, str | Path):
-        raise IclError(
-            f"A {type(source).__name__} is not a task. Give a name, a path, a DataFrame or one Dataset split."
-        )
+        raise IclError(f"A {type(source).__name__} is not a task. Give a name, a path, a DataFrame or a Dataset.")
 
     path = Path(source).expanduser()
     raw = read_bytes(path)

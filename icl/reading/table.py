@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from icl.errors import IclError
+from icl.common.errors import IclError
 
 MAX_ROWS, MAX_CELLS, MAX_CELL_LENGTH = 2_000_000, 40_000_000, 100_000
 HEADER_WITHIN = 50  # rows

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from icl import tasks
-from icl.errors import IclError, warn
+from icl.common.errors import IclError, warn
 from icl.reading import columns, examples
 from icl.reading.examples import MAX_OPTIONS, Row
 from icl.reading.formats import read_table
+from icl.tasks import catalogue
 from icl.tasks.task import Example, Task
 
 MIN_ROWS = 20
@@ -47,15 +48,68 @@ def read_task(
     options: str | None = None,
     words: Mapping[Any, str] | None = None,
     evaluation: Any = None,
+    name: str | None = None,
 ) -> Task:
-    """A task for `Experiment`, from a file, a pandas frame, a `datasets.Dataset` or a task's name.
+    """Read a task, to look at or to give to `Experiment`.
 
-    `text`, `label` and `options` name columns that do not have a usual name. `words` renames labels, as in
-    `{0: "negative", 1: "positive"}`. With `evaluation`, a second table, `source` is only the training pool.
+    Args:
+        source: A file, a pandas frame, a `datasets.Dataset` or `DatasetDict`, or a task's name. Of a `DatasetDict`,
+            `train` gives the demonstrations, and `validation`, or else `test`, the test items.
+        text: The column or columns of text, if they do not have a usual name.
+        label: The column of labels, likewise.
+        options: The column of options, for multi-choice.
+        words: New names for labels, as in `{0: "negative", 1: "positive"}`. A named task with new words counts as
+            your own, and gets another name.
+        evaluation: A second table to test on. Without it, `source` is split in half.
+        name: What the `task` column and the figures call it.
+
+    Returns:
+        A task with `name`, `kind`, `classes`, `train` and `test`. The last two hold `Example`s.
+
+    Example:
+        >>> task = icl.read_task("bundled-sentiment", words={"positive": "good", "negative": "bad"}, name="reviews")
+        >>> task.name, task.classes, len(task.test)
+        ('reviews', ('bad', 'good'), 64)
     """
     if isinstance(source, str) and tasks.is_named(source):
-        return tasks.load(source)
-    return read(source, [text] if isinstance(text, str) else text, label, options, words or {}, evaluation).task
+        if text or label or options or evaluation is not None:
+            raise IclError(f"{source} has its own columns and split. Leave out text, label, options and evaluation.")
+        task = _with_words(catalogue.swap_if_inverted(tasks.load(source)), words or {})
+    else:
+        if isinstance(source, Mapping) and source and all(hasattr(split, "features") for split in source.values()):
+            source, evaluation = _splits(source, evaluation)
+        task = read(source, [text] if isinstance(text, str) else text, label, options, words or {}, evaluation).task
+    if name is None or name == task.name:
+        return task
+    if not isinstance(name, str) or name.strip() in ("", "average") or tasks.is_named(name):
+        raise IclError(f"The name {name!r} is taken, or is no text. Choose another for your task.")
+    return replace(task, name=name)
+
+
+def _splits(splits: Mapping[str, Any], evaluation: Any) -> tuple[Any, Any]:
+    """The training pool and the evaluation table of a `DatasetDict`. `test` comes last: its labels are often hidden."""
+    if len(splits) == 1:
+        return next(iter(splits.values())), evaluation
+    held_out = [splits[name] for name in ("validation", "valid", "val", "dev", "test") if name in splits]
+    if "train" not in splits or (evaluation is None and not held_out):
+        raise IclError(
+            f"It is not clear which of the splits {', '.join(map(str, splits))} to use. "
+            "Choose them, as in read_task(data['one'], evaluation=data['other'])."
+        )
+    return splits["train"], held_out[0] if evaluation is None else evaluation
+
+
+def _with_words(task: Task, words: Mapping[Any, str]) -> Task:
+    if not words:
+        return task
+    if not task.classes:
+        raise IclError(f"{task.name} is multi-choice, and has no label words to rename. Leave out words.")
+    new = examples.class_names(task.classes, words)
+    classes = tuple(new[old] for old in task.classes)
+    if len(set(classes)) < len(classes):
+        raise IclError(f"Those words give two classes of {task.name} one name. Give each its own.")
+    worded = task.map(lambda example: Example(example.input, new[example.output], classes))
+    return replace(worded, name=f"{task.name}-{worded.fingerprint[:6]}")
 
 
 def read(

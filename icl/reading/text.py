@@ -7,7 +7,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from icl.errors import IclError, warn
+from icl.common.errors import IclError, warn
 
 MAX_BYTES = 250_000_000
 _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it is tried first

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from icl.prompts import Request
+from icl.prompts.layout import Request
 
 
 class Scorer(Protocol):

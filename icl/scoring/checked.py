@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from icl.errors import IclError, brief, warn
-from icl.prompts import Request
+from icl.common.errors import IclError, brief, warn
+from icl.prompts.layout import Request
 from icl.scoring.plain import PlainScorer
 from icl.scoring.tree import TreeScorer
 

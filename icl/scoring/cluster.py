@@ -13,10 +13,10 @@ from unittest import mock
 
 from huggingface_hub import cached_assets_path
 
-from icl.errors import IclError, IclWarning, brief, warn
-from icl.files import replacing
-from icl.models.checkpoint import Checkpoint, Source
-from icl.prompts import Request
+from icl.common.errors import IclError, IclWarning, brief, warn
+from icl.common.files import replacing
+from icl.prompts.layout import Request
+from icl.scoring.checkpoint import Checkpoint, Source
 from icl.scoring.options import RunOptions
 
 T = TypeVar("T")

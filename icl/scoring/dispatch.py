@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from icl.models.checkpoint import Checkpoint
-from icl.prompts import Request
+from icl.prompts.layout import Request
 from icl.scoring import Scorer
+from icl.scoring.checkpoint import Checkpoint
 from icl.scoring.options import RunOptions
 
 T = TypeVar("T")

@@ -10,10 +10,11 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from icl.errors import IclError, brief
-from icl.models.checkpoint import Checkpoint
+from icl.common.errors import IclError, brief
 from icl.scoring import Scorer
 from icl.scoring.checked import CheckedScorer
+from icl.scoring.checkpoint import Checkpoint
+from icl.scoring.options import RunOptions
 from icl.scoring.plain import PlainScorer
 
 _OLD_MASK_BUFFER = re.compile(r"\.attn\.(masked_)?bias$")
@@ -28,22 +29,22 @@ def choose_device(name: str) -> torch.device:
         raise IclError(f"The device {name!r} cannot be used here ({brief(error)}).\nUse 'auto' or 'cpu'.") from error
 
 
-def load_model(checkpoint: Checkpoint, dtype: str, device: str, device_map: str | None = None) -> Any:
-    place = device_map or choose_device(device)
+def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
+    place = options.device_map or choose_device(options.device)
     folder, weights = checkpoint.folder, checkpoint.weights
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         # The fused attention kernel has no soft cap, and some versions of transformers leave it out silently.
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
-        options = {"dtype": getattr(torch, dtype), "attn_implementation": "eager" if capped else None}
-        options |= {"config": config, "device_map": place, "output_loading_info": True}
+        settings = {"dtype": getattr(torch, options.dtype), "attn_implementation": "eager" if capped else None}
+        settings |= {"config": config, "device_map": place, "output_loading_info": True}
         auto: Any = AutoModelForCausalLM
         with _quiet():
             if checkpoint.source.state_dict:
                 architecture: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
-                model, report = architecture.from_pretrained(None, state_dict=_state_dict(weights[0]), **options)
+                model, report = architecture.from_pretrained(None, state_dict=_state_dict(weights[0]), **settings)
             else:
-                model, report = auto.from_pretrained(weights[0].parent, trust_remote_code=False, **options)
+                model, report = auto.from_pretrained(weights[0].parent, trust_remote_code=False, **settings)
         if report["missing_keys"]:  # transformers has filled them with random numbers
             raise ValueError(f"it lacks weights such as {min(report['missing_keys'])}")
         return model.eval()
@@ -74,8 +75,10 @@ def _quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def load_scorer(checkpoint: Checkpoint, dtype: str, engine: str, device: str, device_map: str | None) -> Scorer:
-    model = load_model(checkpoint, dtype, device, device_map)
-    if engine == "plain":
+def load_scorer(checkpoint: Checkpoint, options: RunOptions) -> Scorer:
+    model = load_model(checkpoint, options)
+    if options.engine == "plain":
         return PlainScorer(model)
-    return CheckedScorer(model, checkpoint.source.repo, checkpoint.vocabulary.window, fall_back=engine == "auto")
+    return CheckedScorer(
+        model, checkpoint.source.repo, checkpoint.vocabulary.window, fall_back=options.engine == "auto"
+    )

@@ -3,11 +3,15 @@
 import os
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator
 
-from icl.parameters import Parameters, one_of
+from icl.common.parameters import Parameters, one_of
 
-RAY = "ICL_RAY"  # how `--ray` reaches a notebook
+RAY = "ICL_RAY"  # `--ray` sets this, and a notebook's kernel inherits it
+
+
+def _given_or_inherited(address: str | None) -> str | None:
+    return address or os.environ.get(RAY) or None
 
 
 class RunOptions(Parameters):
@@ -16,4 +20,4 @@ class RunOptions(Parameters):
     device: str = "auto"
     dtype: Annotated[str, one_of("dtype", "float32", "bfloat16", "float16")] = "float32"
     device_map: Annotated[str, one_of("device_map", "auto", "balanced", "sequential")] | None = None
-    ray: str | None = Field(default_factory=lambda: os.environ.get(RAY) or None)
+    ray: Annotated[str | None, BeforeValidator(_given_or_inherited)] = None

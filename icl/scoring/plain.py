@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from icl.prompts import Request
+from icl.prompts.layout import Request
 
 
 class PlainScorer:

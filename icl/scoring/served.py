@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import urllib3
 
-from icl.errors import IclError
-from icl.models.served import KEY, Server
-from icl.prompts import Request
+from icl.common.errors import IclError
+from icl.prompts.layout import Request
+from icl.scoring.address import KEY, Server
 
 CONCURRENCY = 8
 TIMEOUT = urllib3.Timeout(connect=5, read=120)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from icl.prompts import Request
+from icl.prompts.layout import Request
 from icl.scoring.cache import PathCache
 from icl.scoring.kernels import kernels_for
 from icl.scoring.trie import TokenTree, common_length, grow

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from icl.prompts import Request
+from icl.prompts.layout import Request
 
 Ints = NDArray[np.int64]
 

@@ -1,15 +1,13 @@
-"""Tasks by name: the paper's 26, the bundled three, groups of them, and files."""
+"""Tasks by name: the paper's 26, the bundled three, and groups of them."""
 
 import csv
-import os
 from pathlib import Path
 
-from icl.errors import IclError, unknown
 from icl.tasks import catalogue
 from icl.tasks.catalogue import CATALOGUE
 from icl.tasks.task import Example, Kind, Task
 
-__all__ = ["BUNDLED", "CATALOGUE", "GROUPS", "expand", "is_named", "load"]
+__all__ = ["BUNDLED", "CATALOGUE", "GROUPS", "is_named", "load"]
 
 BUNDLED: dict[str, Kind] = {
     "bundled-sentiment": "classification",
@@ -18,7 +16,7 @@ BUNDLED: dict[str, Kind] = {
 }
 _SIX = ["glue-mrpc", "glue-rte", "tweet_eval-hate", "openbookqa", "commonsense_qa", "superglue-copa"]
 GROUPS = {
-    "paper": list(CATALOGUE),
+    "paper": list(catalogue.PAPER),
     "ablation": [*_SIX[:3], "sick", "poem_sentiment", *_SIX[3:], "ai2_arc"],
     "six": _SIX,
     "bundled": list(BUNDLED),
@@ -29,21 +27,9 @@ def is_named(name: str) -> bool:
     return name in CATALOGUE or name in BUNDLED
 
 
-def expand(name: str) -> list[str]:
-    """The tasks that a name stands for."""
-    if name in GROUPS:
-        return GROUPS[name]
-    if is_named(name) or os.path.isfile(os.path.expanduser(name)):
-        return [name]
-    if Path(name).suffix or os.sep in name:
-        raise IclError(f"There is no file {name!r}. Check the path, which starts from {Path.cwd()}.")
-    raise unknown("task", name, [*GROUPS, *CATALOGUE, *BUNDLED])
-
-
 def load(name: str) -> Task:
-    from icl.reading.task import read_task
-
-    return catalogue.load(name) if name in CATALOGUE else _load_bundled(name) if name in BUNDLED else read_task(name)
+    """A task of the catalogue comes with the authors' labels."""
+    return catalogue.load(name) if name in CATALOGUE else _load_bundled(name)
 
 
 def _load_bundled(name: str) -> Task:

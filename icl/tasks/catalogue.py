@@ -1,11 +1,11 @@
 """The paper's 26 tasks: where each one's rows are, and how a row becomes an example."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icl.errors import warn
+from icl.common.errors import warn
 from icl.tasks.hub import Row, read_split
 from icl.tasks.task import Example, Kind, Task
 
@@ -75,6 +75,7 @@ class Entry:
     format_row: Callable[[Row], Example | None]
     fingerprint: str  # of the examples behind the published results
     only_split: str | None = None  # a dataset with one split is cut 80/20
+    inverted: bool = False  # its two label words are the authors', and the wrong way round
 
     @property
     def kind(self) -> Kind:
@@ -85,18 +86,17 @@ _PAIR = "sentence 1: {sentence1} [SEP] sentence 2: {sentence2}"
 _STANCE = Tweets("{text}", ("none", "against", "favor"))
 
 # fmt: off
-CATALOGUE = {
+PAPER = {
     "financial_phrasebank": Entry(
         "takala/financial_phrasebank", "sentences_allagree",
         Classes("{sentence}", ("negative", "neutral", "positive")), "22290a0ad1b48e33", "train"),
     "poem_sentiment": Entry(
         "google-research-datasets/poem_sentiment", "default",
         Classes("{verse_text}", ("negative", "positive", "no_impact")), "fff38995b46550ab"),
-    # These label words are the authors', and the wrong way round. The revised protocol swaps them.
     "medical_questions_pairs": Entry(
         "curaihealth/medical_questions_pairs", "default",
         Classes("question 1: {question_1} [SEP] question 2: {question_2}", ("Similar", "Dissimilar")),
-        "0f14b82190745eb9", "train"),
+        "0f14b82190745eb9", "train", inverted=True),
     "glue-mrpc": Entry("nyu-mll/glue", "mrpc", Classes(_PAIR, ("not_equivalent", "equivalent")), "1c9488c6ed97b7b2"),
     "glue-wnli": Entry("nyu-mll/glue", "wnli", Classes(_PAIR, ("not_entailment", "entailment")), "8cb229b821cbd4d0"),
     "glue-rte": Entry("nyu-mll/glue", "rte", Classes(_PAIR, ("entailment", "not_entailment")), "e215f5ee30daa27c"),
@@ -137,6 +137,17 @@ CATALOGUE = {
     "quartz-no_knowledge": Entry("allenai/quartz", "default", _lettered("{question}"), "76e2afad75746905"),
 }
 # fmt: on
+
+CATALOGUE = PAPER | {}  # any further task of the Hub goes in these braces
+
+
+def swap_if_inverted(task: Task) -> Task:
+    """From the authors' labels to the makers', or back."""
+    if task.name not in CATALOGUE or not CATALOGUE[task.name].inverted:
+        return task
+    first, second = task.classes
+    other = {first: second, second: first}
+    return task.map(lambda example: replace(example, output=other[example.output]))
 
 
 def load(name: str) -> Task:

@@ -1,6 +1,7 @@
 """Sentences that have nothing to do with a task, for the `ood` variant."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from icl.errors import IclError
-from icl.files import fingerprint
-from icl.reading.text import read_text
+from icl.common.files import fingerprint
 from icl.tasks.hub import read_split
 
 NEWS, BUNDLED = "ag_news", "bundled"
@@ -32,17 +31,16 @@ class Corpus:
         return np.array([len(sentence.split()) for sentence in self.sentences])
 
 
-def load(name: str) -> Corpus:
-    """AG News, the bundled corpus, or a text file. Lines are split into sentences, and repeats are dropped."""
-    if name == NEWS:
-        rows = read_split("the corpus ag_news", "fancyzhx/ag_news", "default", "test", lambda row: str(row["text"]))
-        lines = [row for row in rows if not _DEBRIS.search(row)]
-    else:
-        path = Path(__file__).parent / "bundled" / "corpus.txt" if name == BUNDLED else Path(name).expanduser()
-        if not path.is_file():
-            raise IclError(
-                f"There is no corpus {name!r}. Give 'auto', {NEWS!r}, {BUNDLED!r} or the path of a text file."
-            )
-        lines = read_text(path).splitlines()
+def of_lines(name: str, lines: Iterable[str]) -> Corpus:
+    """Lines are split into sentences, and repeats are dropped."""
     sentences = (" ".join(sentence.split()) for line in lines for sentence in _SENTENCE_END.split(line))
     return Corpus(name, tuple(dict.fromkeys(filter(None, sentences))))
+
+
+def load(name: str) -> Corpus:
+    """AG News, or the bundled corpus."""
+    if name == BUNDLED:
+        path = Path(__file__).parent / "bundled" / "corpus.txt"
+        return of_lines(name, path.read_text(encoding="utf-8").splitlines())
+    rows = read_split("the corpus ag_news", "fancyzhx/ag_news", "default", "test", lambda row: str(row["text"]))
+    return of_lines(name, (row for row in rows if not _DEBRIS.search(row)))

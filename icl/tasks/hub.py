@@ -10,8 +10,8 @@ from unittest import mock
 
 import pyarrow.parquet as pq
 
-from icl.errors import IclError, brief
-from icl.network import hub_answers
+from icl.common.errors import IclError, brief
+from icl.common.network import hub_answers
 
 Row = dict[str, Any]
 T = TypeVar("T")

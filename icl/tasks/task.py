@@ -1,19 +1,32 @@
 """What a task is: examples to demonstrate with, and examples to be tested on."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from icl.files import fingerprint
+from icl.common.files import fingerprint
 
 Kind = Literal["classification", "multi-choice"]
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """An input, its answer, and the answers on offer. Options are compared by text, since some rows repeat one."""
+    """One row of a task. It is frozen: change it with `dataclasses.replace`.
+
+    Args:
+        input: The text that the model reads.
+        output: Its label, which is one of the options.
+        options: The answers on offer. They are compared by text, since some rows repeat one.
+
+    Example:
+        >>> from dataclasses import replace
+        >>> example = icl.Example("A fine film.", "positive", ("negative", "positive"))
+        >>> replace(example, output="negative").output
+        'negative'
+    """
 
     input: str
     output: str
@@ -36,6 +49,10 @@ class Task:
     def fingerprint(self) -> str:
         parts = [[(e.input, e.output, e.options) for e in part] for part in (self.train, self.test)]
         return fingerprint(self.kind, parts)
+
+    def map(self, change: Callable[[Example], Example]) -> "Task":
+        """The task with every example changed."""
+        return replace(self, train=tuple(map(change, self.train)), test=tuple(map(change, self.test)))
 
     def stream(self, seed: int, purpose: str) -> np.random.RandomState:
         """Random numbers of this seed, task and purpose alone. NumPy never changes what `RandomState` draws."""

@@ -1,0 +1,1 @@
+"""The commands: executing notebooks, and building the book and the assignments."""

@@ -1,0 +1,132 @@
+"""The `icl` command."""
+
+import random
+import sys
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from icl.cli import course
+from icl.cli.check import check
+from icl.common.errors import IclError, IclWarning, SectionError
+
+app = typer.Typer(
+    help='Rerun "Rethinking the Role of Demonstrations" (Min et al. 2022).',
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
+Ray = Annotated[str, typer.Option(metavar="ADDRESS", help="Score on a Ray cluster: its address, or 'local'.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Report cells, tokens and time, and score nothing.")]
+
+
+def _report_cost(sections: list[Any]) -> None:
+    from icl.runs.estimate import cost
+
+    print(cost(plan for section in sections if (plan := section.plan())))
+
+
+def _pairs(words: list[str]) -> dict[str, str]:
+    """`-p NAME VALUE`, any number of times."""
+    for i in range(0, len(words), 3):
+        if words[i] not in ("-p", "--parameter") or len(words) < i + 3:
+            raise IclError(
+                f"Cannot understand {' '.join(words[i : i + 3])!r}. Write -p NAME VALUE, with a list as a,b,c."
+            )
+    return dict(zip(words[1::3], words[2::3], strict=True))
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def run(
+    context: typer.Context, section: str, out: Out = Path("_build"), dry_run: DryRun = False, ray: Ray = ""
+) -> None:
+    """Rerun one section. Set its parameters with -p NAME VALUE, and write a list as a,b,c."""
+    from icl.cli.notebooks import Section
+    from icl.cli.render import save
+
+    chosen = Section(section, _pairs(context.args))
+    if dry_run:
+        return _report_cost([chosen])
+    chosen.check()
+    out.mkdir(parents=True, exist_ok=True)
+    print(save(chosen.execute(out, ray), out / section))
+
+
+@app.command()
+def book(
+    out: Out = Path("_build"),
+    params: Annotated[Path | None, typer.Option(metavar="FILE", help="Parameters for the sections, in YAML.")] = None,
+    dry_run: DryRun = False,
+    ray: Ray = "",
+) -> None:
+    """Execute every notebook and render DIR/html/index.html."""
+    from icl.cli.book import build, read_parameters
+
+    sections = read_parameters(params)
+    if dry_run:
+        return _report_cost(sections)
+    for section in sections:
+        section.check()
+    print(build(sections, out, ray))
+
+
+app.command()(check)
+
+
+@app.command()
+def verify(
+    cells: Annotated[int, typer.Option(min=1, help="How many cells to check.")] = 10,
+    items: Annotated[int, typer.Option(min=1, help="How many items of each to rescore.")] = 2,
+    seed: Annotated[int | None, typer.Option(help="Repeats an earlier sample.")] = None,
+) -> None:
+    """Rescore a random sample of the published results with the plain engine."""
+    from icl.runs.published import published
+    from icl.runs.verify import verify
+
+    seed = random.randrange(10**6) if seed is None else seed
+    tally: Counter[str] = Counter()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", IclWarning)  # a different copy is reported as a skip
+        for outcome in verify(published(), cells, items, seed):
+            tally[outcome.status] += 1
+            print(f"{outcome.status:9}{outcome.detail}", flush=True)
+    if not tally["ok"] + tally["MISMATCH"]:
+        raise IclError("Nothing could be verified. Set ICL_DATA to a folder with the datasets, or check the network.")
+    print(f"Cells that match: {tally['ok']} of {tally['ok'] + tally['MISMATCH']} (--seed {seed}).")
+    if tally["MISMATCH"]:
+        raise typer.Exit(1)
+
+
+app.add_typer(course.commands)
+
+
+def main() -> None:
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is IclWarning:
+            print(f"Note: {message}", file=sys.stderr)
+        else:
+            show_other(message, category, *where, **more)
+
+    warnings.showwarning = show
+    try:
+        app()
+    except SystemExit as stop:
+        if stop.code == 130:  # typer's answer to Ctrl-C
+            print("\nStopped. What was scored is kept: run the command again to go on.", file=sys.stderr)
+        raise
+    except (IclError, SectionError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, IclError) else 1)
+    except OSError as error:
+        print(
+            f"{error.strerror or error}: {error.filename or 'while writing'}. Check the path and the disk.",
+            file=sys.stderr,
+        )
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""What every stage needs: errors, checked parameters, files and wording."""

@@ -1,0 +1,72 @@
+"""Typed parameters that also accept what a command line gives: strings, single values and `a,b,c`."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from icl.common.errors import IclError, unknown
+
+T = TypeVar("T")
+
+
+def as_list(value: Any) -> Any:
+    if isinstance(value, str) and not os.path.exists(value):  # a path may hold a comma
+        return [part.strip() for part in value.strip("[] ").split(",") if part.strip()]
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping) and not hasattr(value, "shape"):
+        return list(value)
+    return value.tolist() if getattr(value, "ndim", None) == 1 else [value]
+
+
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _not_a_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a whole number")
+    return value
+
+
+def one_of(what: str, *names: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise unknown(what, name, names)
+        return name
+
+    return AfterValidator(check)
+
+
+def checked_by(check: Callable[[Any], object]) -> AfterValidator:
+    def run(value: T) -> T:
+        check(value)
+        return value
+
+    return AfterValidator(run)
+
+
+Text = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
+Whole = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_a_truth_value)]
+Several = Annotated[
+    list[T], Field(min_length=1), BeforeValidator(as_list), AfterValidator(lambda values: list(dict.fromkeys(values)))
+]
+
+
+class Parameters(BaseModel):
+    """Keyword arguments that are checked at once. A mistake is an `IclError` of one line."""
+
+    model_config = ConfigDict(frozen=True, validate_default=True)
+
+    def __init__(self, **arguments: Any) -> None:
+        for name in arguments.keys() - type(self).model_fields.keys():
+            raise unknown("parameter", name, type(self).model_fields)
+        try:
+            super().__init__(**arguments)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if isinstance(cause := first.get("ctx", {}).get("error"), IclError):
+                raise cause from None
+            reason = first["msg"].removeprefix("Value error, ").replace("Input", "it").replace("Value", "it")
+            reason = "it needs at least one value" if first["type"] == "too_short" else reason
+            raise IclError(f"{first['input']!r:.80} will not do for {first['loc'][0]}: {reason}.") from None

@@ -1,0 +1,77 @@
+"""What a run would cost, found without downloading weights or scoring anything."""
+
+import time
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from icl.prompts.cell import Cell
+from icl.runs.plan import Plan
+from icl.scoring.checkpoint import Checkpoint
+from icl.scoring.options import RunOptions
+
+EFFICIENCY = 0.65  # of the matmul rate, counting two operations a parameter and token; see the manual's page on speed
+
+
+class Cost(NamedTuple):
+    cells: int
+    finished: int
+    tokens: int
+    seconds: float
+
+    def __str__(self) -> str:
+        stored = f"{self.cells:,} cells, of which {self.finished:,} are already stored or published."
+        rest = f"About {self.tokens:,} tokens to score: roughly {duration(self.seconds)} on this machine."
+        return f"{stored} {rest if self.finished < self.cells else 'Nothing to score.'}"
+
+
+def duration(seconds: float) -> str:
+    units = [(86400, "days"), (3600, "hours"), (60, "minutes")]
+    size, unit = next(((size, unit) for size, unit in units if seconds >= 1.5 * size), (1, "seconds"))
+    return f"{max(2, seconds / size):,.0f} {unit}"
+
+
+@cache
+def matmul_rate(options: RunOptions) -> float:
+    """Operations a second, with the kernel that the tree engine would use."""
+    import torch
+
+    from icl.scoring import kernels
+    from icl.scoring.loading import choose_device
+
+    place = choose_device(options.device)
+    n = 1024 if place.type == "cpu" else 4096
+    x = torch.ones(n, n, device=place, dtype=getattr(torch, options.dtype))
+    onednn = place.type == "cpu" and options.dtype == "float32" and kernels.has_onednn()
+    times: list[float] = []
+    while len(times) < 2 or (sum(times) < 0.5 and len(times) < 20):
+        start = time.perf_counter()
+        (kernels.onednn_linear(x, x) if onednn else x @ x)[0, 0].item()
+        times.append(time.perf_counter() - start)
+    return 2 * n**3 / sorted(times)[(len(times) - 1) // 2]
+
+
+def seconds_per_token(checkpoint: Checkpoint, options: RunOptions) -> float:
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    with torch.device("meta"):
+        size = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(checkpoint.folder)).num_parameters()
+    return float(2 * size / (EFFICIENCY * matmul_rate(options)))
+
+
+def cost(plans: Iterable[Plan]) -> Cost:
+    """A cell that several plans share is counted once."""
+    left: dict[Cell, int] = {}
+    seconds = 0.0
+    rate = cache(seconds_per_token)
+    for plan in plans:
+        for job in plan.jobs:
+            if left.get(job.cell):
+                continue
+            left[job.cell] = plan.tokens_left(job)
+            if left[job.cell]:
+                checkpoint = plan.sources.checkpoint(job.cell.model, job.cell.method)
+                seconds += left[job.cell] * rate(checkpoint, plan.options)
+    finished = sum(not tokens for tokens in left.values())
+    return Cost(len(left), finished, sum(left.values()), seconds)

@@ -1,0 +1,56 @@
+"""The scores that come with the book, and the manifest of what they were computed from."""
+
+import json
+from collections import defaultdict
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from icl.common.errors import IclError, brief
+from icl.common.files import HOME
+from icl.prompts.cell import CELL, Cell
+from icl.runs.store import STORED, read_table
+from icl.scoring.checkpoint import hub_id
+
+FOLDER = HOME / "results"
+
+
+class Published:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        path = folder / "manifest.json"
+        self.manifest: dict[str, Any] = defaultdict(dict, json.loads(path.read_text()) if path.is_file() else {})
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        try:
+            tables = [read_table(self.folder / name) for name in self.manifest["files"]]
+        except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+            raise IclError(f"The results in {self.folder} are damaged ({brief(error)}). Install them again.") from error
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=STORED)
+
+    @cached_property
+    def _by_cell(self) -> tuple[pd.DataFrame, dict[Any, slice]]:
+        """The scores with each cell's rows together, and where. A slice is ten times as fast as picking rows."""
+        rows = self.scores.groupby(CELL).indices
+        ends = np.cumsum([len(at) for at in rows.values()]).tolist()
+        places = {cell: slice(end - len(at), end) for (cell, at), end in zip(rows.items(), ends, strict=True)}
+        return self.scores.take(np.concatenate(list(rows.values()))), places
+
+    def find(self, cell: Cell) -> pd.DataFrame | None:
+        cell = cell._replace(model=hub_id(cell.model))
+        if cell.model not in self.manifest["models"]:
+            return None
+        scores, places = self._by_cell
+        return scores.iloc[places[cell]] if cell in places else None
+
+
+def published() -> Published:
+    return _open(FOLDER)
+
+
+_open = cache(Published)

@@ -1,0 +1,116 @@
+"""The models, tasks and corpora of one run. Each is loaded when first needed, and compared with the manifest."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from icl import tasks
+from icl.common.errors import IclError, warn
+from icl.common.files import fingerprint
+from icl.prompts import variants
+from icl.prompts.cell import Cell, CellPrompts
+from icl.prompts.own_variants import VariantFunction, own_variant
+from icl.prompts.variants import Variant
+from icl.reading.names import load_corpus, load_task
+from icl.runs.published import Published
+from icl.runs.store import FORMAT
+from icl.scoring.checkpoint import Checkpoint, hub_id, source
+from icl.tasks import catalogue
+from icl.tasks.corpus import Corpus
+from icl.tasks.task import Kind, Task
+
+
+class Sources:
+    def __init__(self, published: Published, download_weights: bool = True) -> None:
+        self.published, self._download_weights = published, download_weights
+        self.unlike_published: set[tuple[str, str]] = set()
+        self._checkpoint, self._corpus = cache(Checkpoint), cache(load_corpus)
+        self._tasks: dict[str, Task] = {}
+        self.own_variants: dict[str, Variant] = {}
+        self._functions: dict[str, VariantFunction] = {}
+        self._own_prompts: dict[Cell, CellPrompts] = {}
+
+    def checkpoint(self, model: str, method: str) -> Checkpoint:
+        return self._checkpoint(source(model, method))
+
+    def add(self, task: Task | str) -> str:
+        """Make a task known by its name, and return that name."""
+        if isinstance(task, str):
+            return task
+        task = catalogue.swap_if_inverted(task)  # back to the authors' labels, which are the protocol's to correct
+        if self._tasks.setdefault(task.name, task).fingerprint != task.fingerprint:
+            raise IclError(f"Two different tasks are both named {task.name}. Run them in separate experiments.")
+        self._compare_with_published("tasks", task.name, task.fingerprint)
+        return task.name
+
+    def task(self, name: str) -> Task:
+        if name not in self._tasks:
+            self._tasks[name] = load_task(name)
+        return self._tasks[name]
+
+    def kind(self, name: str) -> Kind:
+        """A task's kind, without fetching a dataset."""
+        return tasks.CATALOGUE[name].kind if name in tasks.CATALOGUE else self.task(name).kind
+
+    def corpus(self, name: str) -> Corpus | None:
+        return self._corpus(name) if name else None
+
+    def separators(self, model: str, method: str) -> str:
+        if entry := self.published.manifest["models"].get(hub_id(model)):
+            return str(entry["separators"])
+        return self.checkpoint(model, method).separators
+
+    def add_variant(self, variant: VariantFunction | str) -> str:
+        """Make a variant known by its name, and return that name."""
+        if isinstance(variant, str):
+            return variant
+        name, self.own_variants[name] = own_variant(variant)
+        if self._functions.setdefault(name, variant) is not variant:
+            raise IclError(f"Two different variants are both named {name}. Rename one of the functions.")
+        return name
+
+    def variant(self, name: str) -> Variant:
+        return self.own_variants.get(name) or variants.variant(name)
+
+    def prompts(self, cell: Cell) -> CellPrompts:
+        if cell in self._own_prompts:
+            return self._own_prompts[cell]
+        task, own = self.task(cell.task), self.own_variants.get(cell.variant)
+        prompts = CellPrompts(
+            cell, task, self.checkpoint(cell.model, cell.method).vocabulary, self.corpus(cell.corpus), own
+        )
+        if own:  # a user's function is called once, since a second call might give something else
+            self._own_prompts[cell] = prompts
+        return prompts
+
+    def ingredients(self, cell: Cell) -> Iterator[tuple[str, str, Callable[[], str]]]:
+        """What a cell is computed from: the manifest's heading, the name, and a function that gives the fingerprint."""
+        yield "tasks", cell.task, lambda: self.task(cell.task).fingerprint
+        if cell.corpus:
+            yield "corpora", cell.corpus, lambda: self._corpus(cell.corpus).fingerprint
+        checkpoint = self.checkpoint(cell.model, cell.method)
+        # Weights that are not here have no stored scores either, so an estimate can do without them.
+        if self._download_weights or checkpoint.has_weights:
+            yield "models", hub_id(cell.model), lambda: checkpoint.fingerprint
+
+    def fingerprints(self, cell: Cell) -> dict[tuple[str, str], str]:
+        return {(heading, name): find() for heading, name, find in self.ingredients(cell)}
+
+    def identity(self, cell: Cell) -> str:
+        """The key of a cell's stored scores. Content stands for names: a moved file hits, an edited one misses."""
+        fingerprints = self.fingerprints(cell)
+        for (heading, name), found in fingerprints.items():
+            self._compare_with_published(heading, name, found)
+        named = cell._replace(model="", corpus="", task=cell.task if tasks.is_named(cell.task) else "")
+        # A user's variant is known by the demonstrations that it makes, so no edit to its code can go unseen.
+        made = [[(d.input, d.output) for d in self.prompts(cell).demos]] if cell.variant in self.own_variants else []
+        return fingerprint(FORMAT, named, *fingerprints.values(), *made)
+
+    def _compare_with_published(self, heading: str, name: str, found: str) -> None:
+        expected = self.published.manifest[heading].get(name, {}).get("fingerprint", found)
+        if found != expected and (heading, name) not in self.unlike_published:
+            self.unlike_published.add((heading, name))
+            warn(f"Your {name} is not the one behind the published results, so all its cells are scored here.")
+
+    def may_use_published(self, cell: Cell) -> bool:
+        used = {("models", hub_id(cell.model)), ("tasks", cell.task), ("corpora", cell.corpus)}
+        return not used & self.unlike_published

@@ -1,0 +1,82 @@
+"""Scores on disk: a folder for each identity, and in it a Parquet file for each batch, which is never changed."""
+
+import os
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import platformdirs
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from icl.common.errors import IclError, brief, warn
+from icl.common.files import replacing
+from icl.prompts.cell import CELL
+
+FORMAT = 1
+SCORES = [*CELL, "kind", "item", "option", "label", "is_gold", "nll", "target_tokens", "k_kept"]
+STORED = [*SCORES, "rank", "cut"]  # the item's place in its seed's list, and whether its text was cut
+
+
+def write_table(path: Path, scores: pd.DataFrame) -> None:
+    table = pa.Table.from_pandas(scores[STORED], preserve_index=False).replace_schema_metadata(
+        {"icl.format": str(FORMAT)}
+    )
+    with replacing(path) as file:
+        pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        scores: pd.DataFrame = file.read().to_pandas()[STORED]
+    return scores
+
+
+class Store:
+    """Any number of runs may share a store, since none of them ever writes to a file that another one reads."""
+
+    def __init__(self) -> None:
+        self.root = Path(os.environ.get("ICL_CACHE") or platformdirs.user_cache_dir("icl")).expanduser()
+
+    def _folder(self, identity: str) -> Path:
+        return self.root / f"v{FORMAT}" / identity
+
+    def find(self, identity: str) -> list[pd.DataFrame]:
+        """The stored batches, oldest first."""
+        batches = []
+        for path in sorted(self._folder(identity).glob("*.parquet")):
+            try:
+                batches.append(read_table(path))
+            except FileNotFoundError:  # another run has just set it aside
+                continue
+            except PermissionError as error:
+                raise self._unusable("read", error) from error
+            except (OSError, ValueError, KeyError, pa.ArrowException):
+                with suppress(OSError):
+                    path.replace(path.with_suffix(".damaged"))
+                warn(f"The score file {path} is damaged. It is set aside as .damaged, and its items are scored again.")
+        return batches
+
+    def keep(self, identity: str, scores: pd.DataFrame) -> None:
+        try:
+            write_table(self._folder(identity) / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet", scores)
+        except OSError as error:
+            raise self._unusable("write", error) from error
+
+    def check_writable(self) -> None:
+        """Fail now, rather than after a model has been loaded and a batch scored."""
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=self.root, buffering=0) as file:
+                file.write(bytes(4096))
+        except OSError as error:
+            raise self._unusable("write", error) from error
+
+    def _unusable(self, verb: str, error: OSError) -> IclError:
+        return IclError(
+            f"Cannot {verb} scores in {self.root} ({error.strerror or brief(error)}).\n"
+            "Free some space or set ICL_CACHE to another folder, then run again. What is stored is safe."
+        )

@@ -1,0 +1,104 @@
+"""The whole book, built at a tiny size from an installed wheel outside the checkout, and read in a browser."""
+
+import os
+import shutil
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+import yaml
+from conftest import ROOT, SHARED, python
+
+from icl.cli.notebooks import sections
+
+
+def files_in(folder):
+    return {
+        path: path.stat().st_mtime_ns
+        for path in folder.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Runs `icl` from the wheel, in a folder of its own, and checks that nothing is written into the package."""
+    folder = tmp_path_factory.mktemp("wheel")
+    python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", folder / "site", ROOT)
+    before = files_in(folder / "site")
+    settings = {"cwd": folder, "PYTHONPATH": folder / "site", "ICL_CACHE": folder / "store", "ICL_DATA": SHARED / "hub"}
+    assert python("-c", "import icl.common.files; print(icl.common.files.HOME)", **settings).startswith(
+        str(folder / "site")
+    )
+    yield folder, lambda *arguments: python(folder / "site/bin/icl", *arguments, **settings)
+    assert files_in(folder / "site") == before
+
+
+@pytest.fixture(scope="module")
+def html(installed, model, save_tiny):
+    folder, icl = installed
+    tasks = ["poem_sentiment", "superglue-copa"] if (SHARED / "hub").is_dir() else ["bundled"]
+    two = {"models": [model, save_tiny(folder / "other", "llama")]}
+    parameters = {
+        "all": {"models": [model], "tasks": tasks, "seeds": [7, 8, 9], "n_eval": 3, "ks": [2]},
+        "main_result": two,
+        "label_space": {"protocol": "authors", "methods": ["paper"]},
+        "k_ablation": two | {"ks": [1, 3]},
+        "gpt_series": {"k": 4, "few": 2},
+    }
+    (folder / "tiny.yml").write_text(yaml.safe_dump(parameters))
+    icl("book", "--params", "tiny.yml")
+    return folder / "_build/html"
+
+
+def test_the_wheel_also_checks_files_and_writes_assignments(installed):
+    folder, icl = installed
+    assert "128 rows" in icl("check", folder / "site/icl/tasks/bundled/topic.tsv", "--dry-run")
+    assert "Nothing to score" in icl("run", "main_result", "--dry-run")
+    pytest.importorskip("otter")
+    icl("assignment", "scoring", "--out", "week")
+    assert (folder / "week/student/scoring.ipynb").is_file()
+
+
+def test_every_page_follows_its_run(html):
+    for name in set(sections()) - {"provenance", "differences", "claims", "scoring"}:
+        page = (html / f"{name}.html").read_text()
+        assert "seeds 7, 8 and 9; 3 items" in page and "GPT-2 124M on" not in page, name
+    assert "tiny and other on" in (html / "main_result.html").read_text()
+    for page in (path.read_text() for path in html.rglob("*.html")):
+        assert not any(
+            junk in page for junk in ("np.float64", "tokens, 00:", "output stderr", "BEGIN SOLUTION", "jupyter-widgets")
+        )
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_book_works_from_disk_with_no_network(html, width):
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs Chromium")
+    problems = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_context(offline=True, viewport={"width": width, "height": 800}).new_page()
+        page.on("pageerror", lambda error: problems.append((page.url, error.message)))
+        page.on("requestfailed", lambda request: problems.append((page.url, request.url)))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
+        for file in (path for path in sorted(html.rglob("*.html")) if "_static" not in path.parts):
+            page.goto(file.as_uri())
+            if page.locator(".math").count():
+                page.wait_for_function("[...document.querySelectorAll('.math')].every(m => m.querySelector('svg'))")
+                assert not page.locator("[data-mjx-error]").count(), file
+            assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)"), file
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), file
+            for link in map(urlsplit, set(page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)"))):
+                target = Path(unquote(link.path))
+                if link.scheme == "file" and not (
+                    target.is_file() and (not link.fragment or f'id="{link.fragment}"' in target.read_text())
+                ):
+                    problems.append((file.name, link.geturl()))
+        page.goto((html / "index.html").as_uri())
+        assert page.locator(".search-button-field").count() == 1
+        assert "icl-companion contributors" in page.locator(".bd-footer-content").inner_text()
+    assert not problems

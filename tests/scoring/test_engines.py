@@ -1,0 +1,204 @@
+import logging
+import warnings
+
+import numpy as np
+import pytest
+import torch
+from conftest import GPT2
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import ARCHITECTURES, tiny
+
+import icl
+from icl.prompts.layout import Request
+from icl.scoring.checked import CheckedScorer
+from icl.scoring.checkpoint import Checkpoint, Source
+from icl.scoring.loading import load_model
+from icl.scoring.options import RunOptions
+from icl.scoring.plain import PlainScorer
+from icl.scoring.tree import TreeScorer
+from icl.scoring.trie import grow
+
+ON_THE_TREE = {"gpt2", "gptj", "xglm", "opt", "llama", "qwen2", "qwen3", "gemma2", "granite"}
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+ids = st.lists(st.integers(2, 4), min_size=1, max_size=6).map(tuple)  # few tokens, so that requests share much
+
+
+@st.composite
+def request_lists(draw):
+    trunk = tuple(draw(st.lists(st.integers(2, 63), max_size=30)))
+    return [Request(trunk + c, t) for c, t in draw(st.lists(st.tuples(ids, ids), min_size=1, max_size=10))]
+
+
+def cell_like(length, seed=0):
+    random = np.random.RandomState(seed)
+
+    def some(n):
+        return tuple(random.randint(2, 64, n).tolist())
+
+    trunk = some(length - 8)
+    return [Request(trunk + item, some(n)) for item in (some(5), some(3), some(4)) for n in (1, 3)]
+
+
+def assert_same(found, expected, requests, tolerance=1e-4):
+    assert (np.abs(np.subtract(found, expected)) / [len(r.target) for r in requests]).max() <= tolerance
+
+
+@pytest.fixture(scope="module")
+def gpt2():
+    return tiny("gpt2")
+
+
+@given(request_lists())
+def test_the_tree_holds_each_beginning_once(requests):
+    tree = grow(requests)
+    inputs = [(r.context + r.target)[:-1] for r in requests]
+    paths = [tuple(tree.token[: b + 1][tree.end[: b + 1] > b].tolist()) for b in range(len(tree.token))]
+    assert paths == sorted({ids[:n] for ids in inputs for n in range(1, len(ids) + 1)})
+
+
+@given(
+    first=request_lists(), second=request_lists(), chunk=st.integers(1, 40), block=st.integers(1, 20), data=st.data()
+)
+def test_tree_equals_plain_in_any_order_and_chunk_size(gpt2, first, second, chunk, block, data):
+    scorer = TreeScorer(gpt2, chunk)
+    scorer.block = block
+    for requests in (first, second, first, data.draw(st.permutations(first)), first[:1]):  # A, then B, then A again
+        assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
+
+
+def test_plain_scoring_is_the_models_own_loss(gpt2):
+    ids = torch.tensor([[5, 6, 7, 8, 9]])
+    loss = gpt2(ids, labels=torch.tensor([[-100, -100, 7, 8, 9]])).loss.item()
+    assert PlainScorer(gpt2).score([Request((5, 6), (7, 8, 9))]) == pytest.approx([3 * loss], abs=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_architecture_equals_plain_scoring(architecture, caplog, monkeypatch):
+    model = tiny(architecture)
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        scorer = CheckedScorer(model, architecture, 512)
+        for requests in (cell_like(24), cell_like(300) + cell_like(12), cell_like(512)):
+            assert_same(scorer.score(requests), PlainScorer(model).score(requests), requests)
+    assert (scorer.trusted == 512) == (architecture in ON_THE_TREE)
+    assert [w.category for w in caught] == ([] if architecture in ON_THE_TREE else [icl.IclWarning])
+    assert "deprecat" not in caplog.text.lower()
+
+
+def test_the_tree_alone_would_be_wrong_past_a_sliding_window():
+    model, requests = tiny("mistral"), cell_like(24)
+    assert np.abs(np.subtract(TreeScorer(model).score(requests), PlainScorer(model).score(requests))).max() > 0.01
+    with pytest.raises(icl.IclError, match="engine='auto'"):
+        CheckedScorer(model, "mistral", 512, fall_back=False).score(requests)
+
+
+def test_a_fault_of_long_prompts_is_found_though_no_setting_declares_it():
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [9.0] * 4, "factor": 4.0}
+    model = tiny(
+        "llama",
+        max_position_embeddings=2048,
+        rope_parameters=rope | {"original_max_position_embeddings": 400, "rope_theta": 1e4},
+    )
+    scorer = CheckedScorer(model, "llama", 2048)
+    scorer.score(cell_like(200))
+    requests = cell_like(450) + cell_like(100)
+    with pytest.warns(icl.IclWarning, match="prompts of over 256 tokens"):
+        assert_same(scorer.score(requests), PlainScorer(model).score(requests), requests)
+
+
+def test_logits_exist_only_for_scored_positions_a_block_at_a_time():
+    model, rows = tiny("gpt2", vocab_size=262_000), []
+    requests = [Request((*range(100), i), tuple(range(20))) for i in range(5)]
+    scorer = TreeScorer(model)
+    with model.lm_head.register_forward_hook(lambda layer, inputs, output: rows.append(output.shape[1])):
+        found = scorer.score(requests)
+    assert sum(rows) == 100 and max(rows) * 262_000 * 4 <= 32e6
+    assert_same(found, PlainScorer(model).score(requests), requests)
+
+
+def test_a_second_batch_does_not_run_the_demonstrations_again(gpt2):
+    scorer, requests, lengths = TreeScorer(gpt2), cell_like(300), []
+    scorer.score(requests[:4])
+    with gpt2.transformer.wte.register_forward_hook(lambda layer, inputs, output: lengths.append(output.shape[1])):
+        scorer.score(requests[4:])
+    assert sum(lengths) < 10
+
+
+def test_running_out_of_memory_halves_the_chunk(gpt2):
+    def small_device(layer, inputs):
+        if inputs[0].shape[1] > 40:
+            raise torch.OutOfMemoryError
+
+    scorer, requests = TreeScorer(gpt2), cell_like(300)
+    with gpt2.transformer.h[1].mlp.register_forward_pre_hook(small_device):
+        found = scorer.score(requests)
+    assert scorer.chunk == 32
+    assert_same(found, PlainScorer(gpt2).score(requests), requests)
+
+
+def test_the_model_is_stock_again_after_scoring(gpt2):
+    TreeScorer(gpt2).score(cell_like(20))
+    assert not any("forward" in vars(module) or module._forward_pre_hooks for module in gpt2.modules())
+
+
+def test_a_bfloat16_checkpoint_is_scored_in_float32(save_tiny, tmp_path):
+    folder = save_tiny(tmp_path / "half", dtype=torch.bfloat16)
+    assert load_model(Checkpoint(Source(folder)), RunOptions(device="cpu")).dtype == torch.float32
+
+
+@pytest.mark.parametrize("engine", [TreeScorer, PlainScorer])
+def test_log_softmax_is_float32_in_a_half_precision_model(engine):
+    losses = torch.tensor(engine(tiny("gpt2").bfloat16()).score([Request((1, 2), (t,)) for t in range(20)]))
+    assert (losses != losses.bfloat16().float()).all()
+
+
+def test_a_soft_capped_model_is_loaded_with_its_cap(save_tiny, tmp_path):
+    model = load_model(Checkpoint(Source(save_tiny(tmp_path / "g", "gemma2"))), RunOptions(device="cpu"))
+    assert model.config._attn_implementation == "eager"
+
+
+def test_a_model_spread_by_a_device_map(model, tmp_path):
+    from accelerate import dispatch_model
+
+    requests, whole = cell_like(300), load_model(Checkpoint(Source(model)), RunOptions(device="cpu", device_map="auto"))
+    expected = PlainScorer(whole).score(requests)
+    places = {name: "cpu" for name, _ in whole.transformer.named_children() if name != "h"} | {
+        "h.0": "cpu",
+        "h.1": "disk",
+    }
+    places = {f"transformer.{name}": place for name, place in places.items()} | {"lm_head": "cpu"}
+    spread = dispatch_model(whole.cpu(), places, main_device="cpu", offload_dir=tmp_path)
+    assert_same(CheckedScorer(spread, "spread", 1024, fall_back=False).score(requests), expected, requests)
+
+
+@pytest.mark.parametrize("name", [GPT2, "HuggingFaceTB/SmolLM2-135M"])
+def test_real_models_agree_with_plain_scoring(name):
+    experiment = icl.Experiment(models=name, tasks="bundled-questions", variants="gold", ks=6, seeds=100, n_eval=2)
+    tree, plain = (experiment.run(fresh=True, engine=engine, device="cpu") for engine in ("tree", "plain"))
+    assert ((tree["nll"] - plain["nll"]).abs() / tree["target_tokens"]).max() <= 1e-4
+
+
+@needs_gpu
+@pytest.mark.parametrize("architecture", sorted(ON_THE_TREE))
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.15)])
+def test_a_gpu_agrees_with_the_cpu(architecture, dtype, tolerance):
+    model, requests = tiny(architecture), cell_like(300)
+    expected = PlainScorer(model).score(requests)
+    scorer = CheckedScorer(model.to("cuda", dtype), architecture, 512, fall_back=False)
+    assert_same(scorer.score(requests), expected, requests, tolerance)
+
+
+@needs_gpu
+def test_a_gpu_is_not_waited_for_once_for_each_option():
+    scorer = TreeScorer(tiny("gpt2").cuda())
+    requests = [Request((*range(50), i // 60), (i % 60, 1)) for i in range(600)]
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with warnings.catch_warnings(record=True) as waits:
+            warnings.simplefilter("always")
+            scorer.score(requests)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(waits) < 30
