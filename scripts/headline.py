@@ -1,29 +1,19 @@
 """The README's figure, from the published results: `python -m scripts.headline FILE`."""
 
-import io
 import sys
 import warnings
+from pathlib import Path
 
-import numpy as np
-from matplotlib import image
-
-from icl.analysis.summaries import AVERAGE, summarise
-from icl.common.errors import IclWarning
-from icl.experiment import Experiment
-from icl.plot import figures
+import icl
+from icl import plot
+from icl.plot.theme import png
 
 
-def draw(path: str) -> None:
-    experiment = Experiment(tasks="paper")
-    with warnings.catch_warnings(action="ignore", category=IclWarning):  # the book has the note on items that were cut
-        summary = summarise(experiment.run())
-    panels = []
-    for kind, rows in summary[summary["task"] == AVERAGE].groupby("kind"):
-        title = f"{kind.capitalize()} ({rows['tasks'].max()} tasks)"
-        panel = figures.bars(rows.assign(setting=rows["method"]), experiment.variants, title)
-        panels.append(image.imread(io.BytesIO(figures.png(panel))))
-    image.imsave(path, np.hstack(panels), metadata={"Software": ""})
+def draw(path: Path) -> None:
+    with warnings.catch_warnings(action="ignore", category=icl.IclWarning):  # the book has the note on cut items
+        summary = icl.summarise(icl.Experiment(tasks="paper").run())
+    path.write_bytes(png(plot.bars(summary)))
 
 
 if __name__ == "__main__":
-    draw(sys.argv[1])
+    draw(Path(sys.argv[1]))

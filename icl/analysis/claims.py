@@ -32,9 +32,21 @@ class Claim:
     over: Literal["average", "any task"] = "average"
     model: str | None = None  # for a finding about one model
 
+    @property
+    def is_about_the_gain(self) -> bool:
+        """Whether it says that demonstrations help. Every other claim takes for granted that they do."""
+        return self.sides == ("gold", "none")
+
+    @property
+    def quantity(self) -> str:
+        if len(self.sides) == 1:
+            return f"the share of the gain kept by {self.sides[0]}"
+        a, b = self.sides
+        return f"gold at k = {a} − gold at k = {b}" if self.on == "k" else f"{a} − {b}"
+
 
 _GAP = "gold", "random"
-_AT_K = {4: "4.4 in classification, else 0.8 to 1.6", 8: "0.8 to 1.6", 16: "0.8 to 1.6", 32: "0.8 to 1.6"}
+_AT_K = {4: "4.4 in classification, else 0.8 to 1.6", 8: "0.8 to 1.6", 32: "0.8 to 1.6"}  # 16 is section 4.1's
 
 # fmt: off
 CLAIMS = [
@@ -73,7 +85,7 @@ CLAIMS = [
           "no figure given", ("random", "ood"), (-2, 2), DIRECT, model="metaicl"),
     Claim("claims", "5.4", "Channel MetaICL all but ignores the label space.",
           "0 to 2", ("random", "english-words"), (-2, 2), CHANNEL, model="metaicl"),
-    Claim("input_label_mapping", "C.2", "On some task, random labels cost more than a little.",
+    Claim("main_result", "C.2", "On some task, random labels cost more than a little.",
           "almost 14, for GPT-J on financial_phrasebank", _GAP, (5, inf), over="any task"),
     Claim("input_label_mapping", "C.2", "Labels drawn by the true class shares narrow the gap.",
           "0.6 for Channel MetaICL and 1.5 for Channel GPT-J", ("true-distribution", "random"), ABOVE, CHANNEL[:1]),

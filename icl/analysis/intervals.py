@@ -28,6 +28,16 @@ class Estimate(NamedTuple):
         """+1 or -1 if the whole interval is on that side of zero, else 0."""
         return int(self.low > 0) - int(self.high < 0) if self.decides else 0
 
+    def within(self, least: float, most: float) -> "Estimate":
+        """With the interval cut to the values that are possible."""
+        return Estimate(self.value, *np.clip([self.low, self.high], least, most).tolist())
+
+    def among(self, tests: int, seeds: int) -> "Estimate":
+        """One task's interval, widened so that all of `tests` such intervals hold together 95% of the time."""
+        factor = stdtrit(seeds - 1, 1 - 0.025 / tests) / stdtrit(seeds - 1, 0.975)
+        half = float(factor * (self.high - self.value))
+        return Estimate(self.value, self.value - half, self.value + half)
+
 
 def _mean(values: Table) -> float:
     return float(np.nanmean(values, axis=1).mean())

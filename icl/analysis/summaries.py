@@ -1,151 +1,191 @@
 """Tables of scores and of paired differences: for each task, and averaged over the tasks of each kind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from icl.analysis.intervals import Estimate, Table, estimate, ratio
-from icl.analysis.metrics import METRIC, predict, rows_by, runs
-from icl.common.errors import IclError, unknown
-from icl.prompts.cell import CELL
-from icl.prompts.protocols import PROTOCOLS
-
-AVERAGE = "average"
-# Columns that follow from the one under comparison, and so cannot be matched on if each side has its own.
-_FOLLOWS = {"variant": ["corpus"], "model": ["separators", "dtype"]}
+from icl.analysis.intervals import Estimate
+from icl.analysis.metrics import runs
+from icl.analysis.pairing import Group, Side, groups, paired
+from icl.analysis.predictions import Measure, predict
+from icl.common.errors import IclError
+from icl.prompts.own_variants import name_of
+from icl.prompts.variants import percent_correct
 
 
-class Group:
-    """The runs behind one row of a table: one task's, or all the tasks' of one kind."""
-
-    def __init__(self, rows: dict[str, NDArray[Any]]) -> None:
-        self.rows = rows
-        self.independent = all(PROTOCOLS[rows[name][0]].independent_tasks for name in rows if "protocol" in name)
-        self._at = pd.factorize(rows["task"])[0], pd.factorize(rows["seed"])[0]
-        self.tasks, self.seeds = (int(codes.max()) + 1 for codes in self._at)
-
-    def table(self, values: Any) -> Table:
-        table = np.full((self.tasks, self.seeds), np.nan)
-        table[self._at] = values
-        return table
-
-    def estimate(self, values: Any) -> Estimate:
-        return estimate(self.table(values), self.independent)
-
-    def ratio(self, top: Any, bottom: Any) -> Estimate | None:
-        return ratio(self.table(top), self.table(bottom), self.independent)
-
-    def mean(self, column: str) -> float:
-        return float(np.nanmean(self.table(self.rows[column]), axis=1).mean())
+def _columns(name: str, score: Estimate, logprob: Estimate) -> dict[str, float]:
+    return dict(zip([name, "low", "high", "logprob", "logprob_low", "logprob_high"], (*score, *logprob), strict=True))
 
 
-def groups(by_run: pd.DataFrame) -> Iterator[tuple[dict[str, Any], Group]]:
-    keys = [name for name in [*CELL, "kind"] if name in by_run and name not in ("task", "seed")]
-    columns = {name: by_run[name].to_numpy() for name in by_run}  # a frame for each group would cost far more
-    for at in rows_by(by_run, keys):
-        names = {name: columns[name][at[0]] for name in [*CELL, "kind"] if name in by_run and name != "seed"}
-        tasks = columns["task"][at]
-        for task, part in [*((task, at[tasks == task]) for task in pd.unique(tasks)), (AVERAGE, at)]:
-            yield names | {"task": task}, Group({name: column[part] for name, column in columns.items()})
+def _method(group: Group, measure: Measure) -> dict[str, Any]:
+    return {"tasks": group.tasks, "seeds": group.seeds, "rule": measure.rule, "calibrated": measure.calibrate}
 
 
-def _columns(group: Group, name: str, score: Any, logprob: Any) -> dict[str, Any]:
-    values = *group.estimate(score), *group.estimate(logprob)
-    return dict(zip([name, "low", "high", "logprob", "logprob_low", "logprob_high"], values, strict=True))
+def summarise(
+    scores: pd.DataFrame, rule: str = "mean", *, calibrate: bool = False, metric: str = "auto"
+) -> pd.DataFrame:
+    """Score each task, and average over seeds and then over the tasks of each kind.
 
+    Args:
+        scores: What `Experiment.run` returned.
+        rule: `mean` chooses the option with the lowest loss per token, as the authors' code does. `sum` chooses by the
+            summed loss, as the paper's formula does.
+        calibrate: In classification, first subtract from each class's loss its mean over the run's items. This batch
+            calibration (Zhou et al. 2023) removes a leaning to one label, and needs no labels and no scoring.
+        metric: `auto` is macro-F1 over the classes in the gold labels for classification, and accuracy for
+            multi-choice. `auc` is macro one-against-rest ROC AUC for classification, which ignores where the model
+            draws the line between classes.
 
-def summarise(scores: pd.DataFrame, rule: str = "mean") -> pd.DataFrame:
-    """Macro-F1 (classification) or accuracy (multi-choice) in points, averaged over seeds and then over tasks.
+    Returns:
+        A row for each task, and one whose `task` is `"average"` for each `kind`. `score` is in points, and `low` and
+        `high` bound its 95% interval. `logprob`, `logprob_low` and `logprob_high` are the same for the log-probability
+        of the right answer among the options. `chance` and `majority` are the scores of guessing and of always giving
+        the commonest answer. `collapsed` counts the runs that gave one label to every item.
 
-    Rows whose `task` is "average" cover all tasks of one `kind`. `low` and `high` bound a 95% interval, and are empty
-    below three seeds. `logprob` is the log-probability of the right answer. `chance` and `majority` are the scores of
-    guessing and of always giving the commonest answer. `collapsed` counts runs that predict one label for every item.
+    Example:
+        >>> scores = icl.Experiment(tasks="six", methods="channel").run()
+        >>> summary = icl.summarise(scores).query("task == 'average' and kind == 'multi-choice'")
+        >>> summary["variant"].tolist()
+        ['none', 'gold', 'random']
     """
+    measure, rows = Measure(rule=rule, calibrate=calibrate, metric=metric), []
+    for names, group in groups(runs(predict(scores, measure))):
+        score = group.estimate(group.rows["score"]).within(0, 100)
+        logprob = group.estimate(group.rows["logprob"]).within(-np.inf, 0)
+        means = {name: group.mean(name) for name in ("chance", "majority", "k_kept", "items")}
+        collapsed = {"collapsed": int(group.rows["collapsed"].sum())}
+        rows.append(names | _columns("score", score, logprob) | means | collapsed | _method(group, measure))
+    return pd.DataFrame(rows)
+
+
+def contrast(items: pd.DataFrame, sides: Sequence[Side], weights: Sequence[float], measure: Measure) -> pd.DataFrame:
+    """A weighted sum of the sides' scores, formed within each seed before anything is averaged."""
+
+    def total(group: Group, column: str) -> Estimate:
+        return group.estimate(sum(weight * group.rows[f"{column}_{i}"] for i, weight in enumerate(weights)))
+
     return pd.DataFrame(
-        names
-        | {"metric": METRIC[names["kind"]]}
-        | _columns(group, "score", group.rows["score"], group.rows["logprob"])
-        | {name: group.mean(name) for name in ("chance", "majority", "k_kept", "items")}
-        | {"collapsed": int(group.rows["collapsed"].sum()), "tasks": group.tasks, "seeds": group.seeds, "rule": rule}
-        for names, group in groups(runs(predict(scores, rule)))
+        names | _columns("difference", total(group, "score"), total(group, "logprob")) | _method(group, measure)
+        for names, group in groups(paired(items, sides))
     )
 
 
-def paired(scores: pd.DataFrame, sides: Sequence[Any], on: str = "variant", rule: str = "mean") -> pd.DataFrame:
-    """One row for each run that all `sides` have, with side i's `score_i` and `logprob_i` on the shared items."""
-    if on not in CELL or on in ("task", "seed"):
-        raise unknown("column to compare on", on, [name for name in CELL if name not in ("task", "seed")])
-    items = predict(scores, rule)
-    for side in sides:
-        if not (items[on] == side).any():
-            raise unknown(f"{on} in these scores", side, map(str, items[on].unique()))
-    parts = [items[items[on] == side] for side in sides]
+def compare(
+    scores: pd.DataFrame,
+    a: Any,
+    b: Any,
+    on: str = "variant",
+    rule: str = "mean",
+    *,
+    between: tuple[str, Any, Any] | None = None,
+    calibrate: bool = False,
+    metric: str = "auto",
+) -> pd.DataFrame:
+    """Take `a` minus `b`, paired by seed on the items that both have.
 
-    differing = [name for name in _FOLLOWS.get(on, []) if pd.concat(part[name] for part in parts).nunique() > 1]
+    Args:
+        scores: What `Experiment.run` returned.
+        a: A value of the column `on`, such as `"gold"`.
+        b: Another. `"none"` is compared with every k.
+        on: Any column of the cell but `task` and `seed`.
+        rule: As for `summarise`.
+        between: A column and two of its values, such as `("model", big, small)`. The result is then the difference in
+            the first, less the difference in the second.
+        calibrate: As for `summarise`.
+        metric: As for `summarise`.
 
-    def keys(part: pd.DataFrame) -> list[str]:
-        free = [name for name in differing if part[name].nunique() == 1]
-        free += ["k"] if on == "variant" and (part["variant"] == "none").all() else []  # `none` meets every k
-        return [name for name in [*CELL, "kind", "item"] if name != on and name not in free]
+    Returns:
+        Rows as `summarise` gives. `difference` is in points and `logprob` in nats, and each has a 95% interval.
+        `comparison` says what was subtracted from what.
 
-    shared = parts[0][keys(parts[0])]
-    for part in parts[1:]:
-        shared = shared.merge(part[keys(part)])
-    if shared.empty:
-        raise IclError(f"No item was scored under {' and '.join(map(repr, sides))} alike. Run them in one Experiment.")
-    pair = [name for name in shared if name != "item"]
-    result = shared[pair].drop_duplicates()
-    for i, part in enumerate(parts):
-        by_run = runs(part.merge(shared[keys(part)].drop_duplicates()))
-        values = {f"{name}_{i}": by_run[name] for name in ("score", "logprob", "protocol")}
-        result = result.merge(by_run[keys(part)[:-1]].assign(**values))
-    return result
-
-
-def contrast(scores: pd.DataFrame, weights: dict[Any, float], on: str = "variant", rule: str = "mean") -> pd.DataFrame:
-    """A weighted sum of scores, formed within each seed before anything is averaged."""
-
-    def total(group: Group, metric: str) -> Any:
-        return sum(weight * group.rows[f"{metric}_{i}"] for i, weight in enumerate(weights.values()))
-
-    return pd.DataFrame(
-        names
-        | {"metric": METRIC[names["kind"]]}
-        | _columns(group, "difference", total(group, "score"), total(group, "logprob"))
-        | {"tasks": group.tasks, "seeds": group.seeds, "rule": rule}
-        for names, group in groups(paired(scores, list(weights), on, rule))
-    )
-
-
-def compare(scores: pd.DataFrame, a: Any, b: Any, on: str = "variant", rule: str = "mean") -> pd.DataFrame:
-    """`a` minus `b`, paired by seed and item, for each task and averaged. `on` is the column that holds the two values.
-
-    `difference` is in points, and `logprob` in nats. Each has a 95% interval, which is empty below three seeds.
+    Example:
+        >>> scores = icl.Experiment(tasks="six").run()
+        >>> gaps = icl.compare(scores, "gold", "random", between=("method", "direct", "channel"))
+        >>> gaps["comparison"].iloc[0]
+        '(gold − random) in direct, less that in channel'
     """
+    measure = Measure(rule=rule, calibrate=calibrate, metric=metric)
+    a, b = name_of(a), name_of(b)
     if a == b:
         raise IclError(f"Both sides of the comparison are {a!r}. Give two different values of {on}.")
-    return contrast(scores, {a: 1, b: -1}, on, rule)
+    sides, weights, comparison = [{on: a}, {on: b}], [1, -1], f"{a} − {b}"
+    if between is not None:
+        column, first, second = _checked(between, on)
+        sides = [side | {column: value} for value in (first, second) for side in sides]
+        weights, comparison = [1, -1, -1, 1], f"({comparison}) in {first}, less that in {second}"
+    return contrast(predict(scores, measure), sides, weights, measure).assign(comparison=comparison)
 
 
-def slope(scores: pd.DataFrame, shares: dict[str, int], rule: str = "mean") -> pd.DataFrame:
-    """The least-squares change in score from no label right to all right. `shares` has each variant's percentage."""
-    x = np.array(list(shares.values())) / 100
-    return contrast(scores, dict(zip(shares, (x - x.mean()) / np.sum((x - x.mean()) ** 2), strict=True)), rule=rule)
+def _checked(between: Any, on: str) -> tuple[str, Any, Any]:
+    if not isinstance(between, tuple | list) or len(between) != 3 or between[0] == on or between[1] == between[2]:
+        raise IclError(f"between needs a column other than {on} and two of its values, as in ('model', big, small).")
+    return between[0], between[1], between[2]
 
 
-def share_of_gain(scores: pd.DataFrame, variant: str, rule: str = "mean") -> pd.DataFrame:
-    """(variant - none) / (gold - none) in percent. Empty where the gain itself is not clearly above zero."""
+def slope(scores: pd.DataFrame, rule: str = "mean", *, calibrate: bool = False, metric: str = "auto") -> pd.DataFrame:
+    """Fit a line to the score against the share of correct labels, within each task and seed.
 
-    def columns(group: Group) -> dict[str, float]:
-        values: list[float] = []
-        for metric in ("score", "logprob"):
-            varied, gold, none = (group.rows[f"{metric}_{i}"] for i in range(3))
-            values += group.ratio(100 * (varied - none), gold - none) or Estimate(np.nan)
-        return dict(zip(["share", "low", "high", "logprob", "logprob_low", "logprob_high"], values, strict=True))
+    Args:
+        scores: Scores of two or more of the variants `gold` and `correct-0` to `correct-100`. Others are ignored.
+        rule: As for `summarise`.
+        calibrate: As for `summarise`.
+        metric: As for `summarise`.
 
+    Returns:
+        Rows as `compare` gives. `difference` is the line's change from no label right to all right.
+
+    Example:
+        >>> variants = ["gold", "correct-50", "correct-0"]
+        >>> scores = icl.Experiment(tasks="glue-rte", variants=variants, methods="channel", seeds=[100, 13, 21]).run()
+        >>> icl.slope(scores)["task"].tolist()
+        ['glue-rte', 'average']
+    """
+    measure = Measure(rule=rule, calibrate=calibrate, metric=metric)
+    items = predict(scores, measure)
+    by_share = {percent_correct(name): name for name in items["variant"].unique()}
+    known = {share: name for share, name in by_share.items() if share is not None}
+    if len(known) < 2:
+        raise IclError("A slope needs two shares of correct labels. Run variants such as gold and correct-0.")
+    x = np.array(list(known)) / 100
+    weights = (x - x.mean()) / np.sum((x - x.mean()) ** 2)  # least squares
+    sides = [{"variant": name} for name in known.values()]
+    return contrast(items, sides, weights.tolist(), measure).assign(comparison="all labels right − all wrong, fitted")
+
+
+def share_of_gain(
+    scores: pd.DataFrame, variant: Any, rule: str = "mean", *, calibrate: bool = False, metric: str = "auto"
+) -> pd.DataFrame:
+    """Take (variant − none) / (gold − none): how much of what demonstrations gain a variant keeps.
+
+    Args:
+        scores: Scores of `none`, `gold` and the variant.
+        variant: Its name.
+        rule: As for `summarise`.
+        calibrate: As for `summarise`.
+        metric: As for `summarise`.
+
+    Returns:
+        Rows as `summarise` gives. `share` is in percent, with Fieller's 95% interval. It is empty where the gain
+        itself is not clearly above zero, since a ratio to nothing can be anything.
+
+    Example:
+        >>> scores = icl.Experiment(tasks="paper", methods="channel").run()
+        >>> icl.share_of_gain(scores, "gold").query("task == 'average'")["share"].round().tolist()
+        [100.0, 100.0]
+    """
+    measure = Measure(rule=rule, calibrate=calibrate, metric=metric)
+    return shares(predict(scores, measure), name_of(variant), measure)
+
+
+def shares(items: pd.DataFrame, variant: str, measure: Measure) -> pd.DataFrame:
+    def share(group: Group, column: str) -> Estimate:
+        varied, gold, none = (group.rows[f"{column}_{i}"] for i in range(3))
+        return group.ratio(100 * (varied - none), gold - none) or Estimate(np.nan)
+
+    sides = [{"variant": name} for name in (variant, "gold", "none")]
     return pd.DataFrame(
-        names | columns(group) for names, group in groups(paired(scores, [variant, "gold", "none"], rule=rule))
+        names | _columns("share", share(group, "score"), share(group, "logprob")) | _method(group, measure)
+        for names, group in groups(paired(items, sides))
     )

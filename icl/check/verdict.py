@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from icl.analysis.intervals import MIN_SEEDS, Estimate
-from icl.analysis.metrics import predict, runs
+from icl.analysis.metrics import runs
+from icl.analysis.predictions import predict
 
 MATTER, DO_NOT_MATTER = "the labels matter", "the labels do not matter"
 CANNOT, INCONCLUSIVE = "this model cannot do the task", "inconclusive"

@@ -120,7 +120,7 @@ def _papermill(path: Path, parameters: dict[str, Any], kernel: _Kernel) -> nbfor
             km=kernel,
         )
     except papermill.PapermillExecutionError as error:
-        if error.ename == IclError.__name__:
+        if error.ename in (IclError.__name__, *(kind.__name__ for kind in IclError.__subclasses__())):
             raise IclError(error.evalue) from None
         raise SectionError(f"{path.stem} failed.{error}") from None
     except RuntimeError as error:  # the kernel has died

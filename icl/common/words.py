@@ -22,6 +22,8 @@ _VARIANTS = {
     "no-labels": "inputs alone",
     "true-distribution": "labels drawn by class share",
     "random-authors": "the authors' random labels",
+    "shuffled": "shuffled labels",
+    "flipped": "flipped labels",
     "permuted": "permuted labels",
     "constant-label": "constant labels",
     "repeated-input": "repeated inputs",
@@ -33,7 +35,7 @@ _VARIANTS = {
 
 def side(name: object) -> str:
     """One side of a comparison, as a plural noun."""
-    return f"{name} demonstrations" if isinstance(name, int) else _VARIANTS.get(str(name), f"{name} labels")
+    return f"{name} demonstrations" if str(name).isdecimal() else _VARIANTS.get(str(name), f"prompts of “{name}”")
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
@@ -53,3 +55,11 @@ def count(n: int, noun: str) -> str:
 
 def number(value: float, digits: int = 1, signed: bool = False) -> str:
     return "–" if isnan(value) else f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "−")
+
+
+def percentage(probability: float, digits: int = 0) -> str:
+    """Never rounded to impossible or to certain."""
+    least = 10 ** -(digits + 2)
+    if probability < least:
+        return f"under {least:.{digits}%}"
+    return f"over {1 - least:.{digits}%}" if probability > 1 - least else f"{probability:.{digits}%}"

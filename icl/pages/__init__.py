@@ -1,23 +1,48 @@
-"""What the notebooks call to show a run: figures, tables and sentences that follow the scores. Private to the book."""
+"""Typesetting for the notebooks: captions, tables, prompts, and sentences that follow the scores."""
 
-from icl.pages.findings import answer, claims, say, say_gain_kept, say_more_demonstrations, say_slope
+from icl.pages import findings, tables
+from icl.pages.findings import answer
+from icl.pages.html import export, export_summary
 from icl.pages.live import prompts
-from icl.pages.plots import bars, by_task, dose, k_curves
-from icl.pages.runs import classification_among, correct_variants, notes, on_classes, run
-from icl.pages.tables import aspects, differences, kept, scores
+from icl.pages.page import begin, figure, lacks, notes, source, variant_source
+from icl.pages.released import (
+    bars,
+    by_task,
+    claims,
+    classification_among,
+    correct_variants,
+    differences,
+    dose,
+    k_curves,
+    on_classes,
+    run,
+    say,
+    say_gain_kept,
+    say_more_demonstrations,
+    say_slope,
+    scores,
+)
+from icl.pages.tables import aspects, kept
+from icl.pages.verdicts import verdict_table
 
 __all__ = [
     "answer",
     "aspects",
     "bars",
+    "begin",
     "by_task",
     "claims",
     "classification_among",
     "correct_variants",
     "differences",
     "dose",
+    "export",
+    "export_summary",
+    "figure",
+    "findings",
     "k_curves",
     "kept",
+    "lacks",
     "notes",
     "on_classes",
     "prompts",
@@ -27,4 +52,8 @@ __all__ = [
     "say_more_demonstrations",
     "say_slope",
     "scores",
+    "source",
+    "tables",
+    "variant_source",
+    "verdict_table",
 ]

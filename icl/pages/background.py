@@ -12,14 +12,13 @@ from scipy.stats import binomtest
 from icl.background import finetune, probes
 from icl.common.errors import IclError
 from icl.common.parameters import as_list
-from icl.common.words import count, number, short_names
+from icl.common.words import count, number, percentage, short_names
+from icl.experiment import Experiment
 from icl.pages.html import folded, show, table, tag
-from icl.pages.live import cell_of
+from icl.pages.live import cell_of, sources_of
 from icl.pages.words import interval
 from icl.prompts.cell import CELL
 from icl.prompts.layout import Request
-from icl.runs.published import published
-from icl.runs.sources import Sources
 from icl.scoring.checkpoint import Checkpoint, source
 from icl.scoring.loading import load_model
 from icl.scoring.options import RunOptions
@@ -47,7 +46,7 @@ def surprise(model: str, text: str, device: str = "auto") -> None:
         [Request(vocabulary.begin + ids[:t], ids[t : t + 1]) for t in range(1, len(ids))]
     )
     rows = [
-        [tag("code", vocabulary.tokenizer.decode(token)), f"{np.exp(-loss):.2%}", number(loss, 2)]
+        [tag("code", vocabulary.tokenizer.decode(token)), percentage(np.exp(-loss), 2), number(loss, 2)]
         for token, loss in zip(ids[1:], losses, strict=True)
     ]
     caption = (
@@ -95,9 +94,9 @@ def transformations(model: str, device: str = "auto") -> None:
     show(table(["Task", "The model reads", "It gives"], rows, "Here < starts a sequence, $ delimits, and > ends it."))
 
 
-def fine_tuned(in_context: pd.DataFrame, device: str = "auto") -> pd.DataFrame:
+def fine_tuned(in_context: pd.DataFrame, device: str = "auto", experiment: Experiment | None = None) -> pd.DataFrame:
     """Scores of a model trained on the very examples that each cell of `in_context` showed, and tested on its items."""
-    sources, frames, fits = Sources(published()), [], []
+    sources, frames, fits = sources_of(experiment), [], []
     shown = in_context[(in_context["variant"] != "none") & (in_context["method"] == in_context["method"].iloc[0])]
     for _, rows in shown.groupby(CELL, sort=False):
         cell = cell_of(rows)

@@ -1,43 +1,34 @@
 """What the chapter on scoring shows: code, one item's losses, and the token tree."""
 
-import inspect
-import textwrap
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from IPython.display import Markdown, display
 
-from icl.analysis.metrics import predict
+from icl import plot
+from icl.analysis.predictions import Measure, predict
 from icl.common.words import number
 from icl.experiment import Experiment
 from icl.pages.html import figure, show, table, tag
-from icl.pages.live import cell_of, prompt_html
-from icl.plot import figures
+from icl.pages.live import cell_of, prompt_html, sources_of
+from icl.pages.page import source
 from icl.prompts.cell import CELL, CellPrompts
-from icl.runs.published import published
 from icl.runs.sources import Sources
 from icl.scoring.trie import grow
 
-
-def source(function: Any) -> None:
-    """The code that really runs, so that the page cannot drift from it."""
-    display(Markdown(f"```python\n{textwrap.dedent(inspect.getsource(function))}```"))
+__all__ = ["agreement", "one_item", "source", "token_tree"]
 
 
-def _first_cells(scores: pd.DataFrame) -> list[tuple[CellPrompts, pd.DataFrame]]:
+def _first_cells(scores: pd.DataFrame, sources: Sources) -> list[tuple[CellPrompts, pd.DataFrame]]:
     """One cell for each method."""
-    sources = Sources(published())
     cells = [rows for _, rows in scores.groupby(CELL, sort=False)]
     firsts = {rows["method"].iloc[0]: rows for rows in reversed(cells)}
     return [(sources.prompts(cell_of(rows)), rows) for _, rows in sorted(firsts.items(), reverse=True)]
 
 
-def one_item(scores: pd.DataFrame) -> None:
-    for prompts, cell_rows in _first_cells(scores):
+def one_item(scores: pd.DataFrame, experiment: Experiment | None = None) -> None:
+    for prompts, cell_rows in _first_cells(scores, sources_of(experiment)):
         item = int(cell_rows["item"].iloc[0])
         rows = cell_rows[cell_rows["item"] == item]
-        mean, total = (int(predict(rows, rule)["predicted"].iloc[0]) for rule in ("mean", "sum"))
+        mean, total = (int(predict(rows, Measure(rule=rule))["predicted"].iloc[0]) for rule in ("mean", "sum"))
         lines = [
             [
                 text + " (right)" * row.is_gold,
@@ -56,10 +47,11 @@ def one_item(scores: pd.DataFrame) -> None:
         )
 
 
-def token_tree(scores: pd.DataFrame, items: int = 2) -> None:
+def token_tree(scores: pd.DataFrame, items: int = 2, experiment: Experiment | None = None) -> None:
     """The requests of the first items under the first method, below their shared demonstrations."""
-    prompts, rows = _first_cells(scores)[0]
-    tokenizer = Sources(published()).checkpoint(*rows[["model", "method"]].iloc[0]).vocabulary.tokenizer
+    sources = sources_of(experiment)
+    prompts, rows = _first_cells(scores, sources)[0]
+    tokenizer = sources.checkpoint(*rows[["model", "method"]].iloc[0]).vocabulary.tokenizer
     requests = prompts.build(rows["item"].unique()[:items].tolist())[1]
     tree = grow([request._replace(target=(*request.target, 0)) for request in requests])  # so last tokens are drawn too
     targets = {request.context + request.target[:n] for request in requests for n in range(1, len(request.target) + 1)}
@@ -69,14 +61,14 @@ def token_tree(scores: pd.DataFrame, items: int = 2) -> None:
         words.append(tokenizer.decode(token).replace("\n", "↵").strip() or "␣")
         depths.append(depth - tree.trunk + 1)
         scored.append(tuple(path) in targets)
-    panel = figures.token_tree(words, depths, scored, f"{len(requests)} requests as one tree")
-    alt = f"A tree of tokens. One trunk of {tree.trunk} tokens splits into a branch for each item, then each option."
+    drawn = plot.token_tree(pd.DataFrame({"token": words, "depth": depths, "scored": scored}))
+    drawn.suptitle(f"{len(requests)} requests as one tree")
     caption = (
         f"{prompts.layout.method.capitalize()} scoring of {items} items. Bold tokens are scored. The model reads "
         f"{len(grow(requests).token):,} tokens, where one request at a time takes "
         f"{sum(len(r.context) + len(r.target) - 1 for r in requests):,}."
     )
-    show(figure("tree", [(panel, alt)], caption))
+    show(figure("tree", drawn, caption))
 
 
 def agreement(experiment: Experiment, device: str = "auto", dtype: str = "float32") -> None:

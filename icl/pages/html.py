@@ -3,6 +3,7 @@
 import base64
 import os
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 
 from icl.common.errors import IclError
 from icl.common.files import replacing
-from icl.plot.figures import png
+from icl.plot.theme import BookFigure, png
 
 OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and summary.csv
 
@@ -44,15 +45,31 @@ def folded(summary: str, *children: object) -> Markup:
     return tag("details", tag("summary", summary), *children)
 
 
-def figure(name: str, panels: Sequence[tuple[Figure, str]], caption: str) -> Markup:
-    """Panels with their alt texts. They stand side by side where there is room, and else one under another."""
-    images = []
-    for i, (panel, alt) in enumerate(panels, 1):
-        content = png(panel)
-        _save(f"figures/{{section}}-{name}-{i}.png", content)
-        source = f"data:image/png;base64,{base64.b64encode(content).decode()}"
-        images.append(Markup('<img src="{}" alt="{}" width="{}">').format(source, alt, int(80 * panel.get_figwidth())))
-    return tag("figure", tag("div", *images, class_="icl-panels"), tag("figcaption", caption, class_="icl-caption"))
+def _stacked(drawn: Figure) -> Figure:
+    """A copy with its panels one under another, for a phone."""
+    copy = deepcopy(drawn)
+    rows, columns = copy.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    grid = copy.add_gridspec(len(copy.axes), 1)
+    for i, axes in enumerate(copy.axes):
+        axes.set_subplotspec(grid[i])
+    copy.set_size_inches(drawn.get_figwidth() / columns, drawn.get_figheight() / rows * len(copy.axes))
+    return copy
+
+
+def _address(content: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(content).decode()}"
+
+
+def figure(name: str, drawn: Figure, caption: str) -> Markup:
+    """A figure with its alt text and caption. `icl run` also saves it as a file."""
+    content = png(drawn)
+    _save(f"figures/{{section}}-{name}-1.png", content)
+    alt = getattr(drawn, "description", "").strip() or caption
+    image = Markup('<img src="{}" alt="{}" width="{}">').format(_address(content), alt, int(80 * drawn.get_figwidth()))
+    if isinstance(drawn, BookFigure) and len(drawn.axes) > 1:
+        narrow = Markup('<source media="(max-width: 34rem)" srcset="{}">').format(_address(png(_stacked(drawn))))
+        image = tag("picture", narrow, image)
+    return tag("figure", tag("div", image, class_="icl-panels"), tag("figcaption", caption, class_="icl-caption"))
 
 
 def export(frame: pd.DataFrame, name: str) -> None:
@@ -62,6 +79,12 @@ def export(frame: pd.DataFrame, name: str) -> None:
         return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
     _save(name, frame.map(inert).to_csv(index=False).encode())
+
+
+def export_summary(summary: pd.DataFrame) -> None:
+    """Each section keeps its own, and `summary.csv` is the latest run's."""
+    for name in ("{section}-summary.csv", "summary.csv"):
+        export(summary, name)
 
 
 def _save(name: str, content: bytes) -> None:

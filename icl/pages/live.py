@@ -1,20 +1,22 @@
 """Real prompts from a bundled task, with what a variant changed marked, and scored while the page is built."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from scipy.special import softmax
 
-from icl.analysis.metrics import predict
-from icl.common.words import count, short_names
+from icl.analysis.predictions import predict
+from icl.common.words import count, percentage, short_names
 from icl.experiment import Experiment
 from icl.pages.html import show, tag
-from icl.pages.runs import notes
+from icl.pages.page import notes
 from icl.prompts.cell import CELL, Cell, CellPrompts
 from icl.runs.published import published
 from icl.runs.sources import Sources
+from icl.tasks.task import Example
 
 
 def prompt_html(prompts: CellPrompts, item: int, unchanged: CellPrompts | None = None) -> Markup:
@@ -22,7 +24,10 @@ def prompt_html(prompts: CellPrompts, item: int, unchanged: CellPrompts | None =
     inside, between, _ = prompts.layout.separators
     k_kept = prompts.build([item])[0][0]["k_kept"]
     examples = [*prompts.demos_for(item)[:k_kept], prompts.items[item]]
-    originals = [*unchanged.demos[:k_kept], unchanged.items[item]] if unchanged else examples
+    originals = examples
+    if unchanged:  # a user's variant may have more demonstrations than it was given
+        added = [Example("", "", ())] * k_kept
+        originals = [*[*unchanged.demos, *added][:k_kept], unchanged.items[item]]
     lines = []
     for i, (example, original) in enumerate(zip(examples, originals, strict=True)):
         pieces = [
@@ -40,9 +45,19 @@ def cell_of(rows: pd.DataFrame) -> Cell:
     return Cell(**rows[CELL].head(1).to_dict("records")[0])
 
 
+def sources_of(experiment: Experiment | None) -> Sources:
+    """Sources that know the experiment's own variants and tasks, which scores only name."""
+    sources = Sources(published())
+    for task in experiment.tasks if experiment else ():
+        sources.add(task)
+    for variant in experiment.variants if experiment else ():
+        sources.add_variant(variant)
+    return sources
+
+
 def prompts(
     like: Experiment,
-    variants: Sequence[str],
+    variants: Sequence[Any],
     *,
     task: str = "bundled-topic",
     ks: Sequence[int] = (6,),
@@ -62,20 +77,20 @@ def prompts(
         templates=templates,
         n_eval=n_eval,
         items=None,
+        kinds=["classification", "multi-choice"],
     )
     with notes():
         scores = experiment.run(device=device, dtype=dtype)
-    sources, cards = Sources(published()), []
+    sources, cards = sources_of(experiment), []
     for _, rows in scores.groupby(CELL, sort=False):
         cell, item = cell_of(rows), int(rows["item"].iloc[0])
         plain = sources.prompts(cell._replace(variant="gold", template="minimal", corpus=""))
         first = rows[rows["item"] == item]
         probability = softmax(-first["nll"].to_numpy())[np.argmax(first["is_gold"])]
-        share = "under 1%" if probability < 0.01 else "over 99%" if probability > 0.99 else f"{probability:.0%}"
         title = cell.variant + f", k = {cell.k}" * (len(ks) > 1) + f", {cell.template} template" * (len(templates) > 1)
         aid = "With these demonstrations" if cell.k else "Unaided,"
         outcome = (
-            f"The right answer gets {share} of the probability here. {aid} the model gets "
+            f"The right answer gets {percentage(probability)} of the probability here. {aid} the model gets "
             f"{predict(rows)['correct'].sum()} of {count(n_eval, 'item')} right."
         )
         cards.append(

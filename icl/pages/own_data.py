@@ -1,18 +1,18 @@
 """The report on a user's own file."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from icl import plot
 from icl.analysis.intervals import Estimate
-from icl.analysis.metrics import METRIC, predict
+from icl.analysis.metrics import METRIC
+from icl.analysis.predictions import predict
 from icl.check.verdict import VARIANTS, Answer, answers
 from icl.common.words import number, short_names
-from icl.pages.html import export, figure, show, table, tag
+from icl.pages.html import export_summary, figure, show, table, tag
 from icl.pages.live import cell_of, prompt_html
 from icl.pages.words import interval, provenance
-from icl.plot import figures
 from icl.reading.task import Reading
 from icl.runs.published import published
 from icl.runs.sources import Sources
@@ -44,8 +44,9 @@ def report(reading: Reading, scores: pd.DataFrame, margin: float) -> None:
         for name, answer in zip(names, results, strict=True)
         for variant, found in answer.scores.items()
     )
-    export(summary.assign(task=task.name), "summary.csv")
-    alt = "Bar chart. " + "; ".join(f"{r.setting} {r.variant} {number(r.score)}" for r in summary.itertuples())
+    summary = summary.assign(task=task.name)
+    export_summary(summary)
+    drawn = plot.bars(summary.assign(method=summary["setting"], kind=task.kind))
     caption = provenance(scores).replace("over seeds", "over seeds and over the draw of the file's rows")
     rows = [
         ["Gold − random", *(_cell(a.gap, True) for a in results)],
@@ -57,7 +58,7 @@ def report(reading: Reading, scores: pd.DataFrame, margin: float) -> None:
         ),
     ]
     show(
-        figure("scores", [(figures.bars(summary, VARIANTS, Path(task.name).name), alt)], caption),
+        figure("scores", drawn, caption),
         table(
             [METRIC[task.kind], *names], rows, "In points, with 95% intervals. Differences are paired by seed and item."
         ),

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from icl import tasks
-from icl.analysis.metrics import predict, runs
-from icl.analysis.summaries import AVERAGE, groups
-from icl.analysis.verdicts import NOT_MEASURED, judge
+from icl.analysis.metrics import runs
+from icl.analysis.pairing import AVERAGE, groups
+from icl.analysis.predictions import Measure, predict
+from icl.analysis.verdicts import judge
 from icl.common.words import count, listing, number, short_names
 from icl.experiment import Experiment
 from icl.pages.html import folded, show, table, tag
@@ -68,7 +69,9 @@ def against_metaicl(scores: pd.DataFrame) -> None:
             )
         )
         return
-    group = next(group for names, group in groups(runs(predict(rows)).assign(kind="")) if names["task"] == AVERAGE)
+    group = next(
+        group for names, group in groups(runs(predict(rows)).assign(kind="", metric="")) if names["task"] == AVERAGE
+    )
     ours = group.estimate(group.rows["score"])
     where = "inside" if ours.low <= METAICL_GPT2 <= ours.high else "outside"
     text = (
@@ -128,7 +131,7 @@ def sizes() -> None:
 
 
 def mean_against_sum(scores: pd.DataFrame) -> None:
-    by_mean, by_sum = (predict(scores, rule) for rule in ("mean", "sum"))
+    by_mean, by_sum = (predict(scores, Measure(rule=rule)) for rule in ("mean", "sum"))
     moved = by_mean.assign(moved=by_mean["predicted"] != by_sum["predicted"]).groupby(["method", "kind"])["moved"]
     rows: list[Any] = [
         [f"{method} {kind}", f"{len(m):,}", f"{m.sum():,}", f"{m.mean():.1%}"] for (method, kind), m in moved
@@ -136,11 +139,11 @@ def mean_against_sum(scores: pd.DataFrame) -> None:
     show(table(["Setting", "Predictions", "Changed", "Share"], rows, "Over all the cells of the claims chapter."))
 
     before, after = (judge(scores, rule=rule) for rule in ("mean", "sum"))
-    changed = np.flatnonzero(before["verdict"] != after["verdict"])
-    measured, names = (before["verdict"] != NOT_MEASURED).sum(), short_names(before["model"].unique())
+    changed = np.flatnonzero(before["counted"] & (before["verdict"] != after["verdict"]))
+    measured, names = before["counted"].sum(), short_names(before["model"].unique())
     show(tag("p", f"With the summed loss, {len(changed)} of the {count(int(measured), 'verdict')} change."))
     rows = [
-        [row.claim.finding, f"{names[row.model]}, {row.method} {row.kind}", row.verdict, after["verdict"][row.Index]]
+        [row.claim, f"{names[row.model]}, {row.method} {row.kind}", row.verdict, after["verdict"][row.Index]]
         for row in before.iloc[changed].itertuples()
     ]
     if rows:

@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from icl.analysis.summaries import AVERAGE, compare, summarise
+from icl.analysis.pairing import AVERAGE
 from icl.common.words import count, number, short_names
 from icl.pages.html import folded, show, table, tag
-from icl.pages.runs import lacks
 from icl.pages.words import interval, with_settings
 from icl.prompts import variants
 
@@ -34,14 +33,14 @@ def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Se
     )
 
 
-def scores(scores: pd.DataFrame) -> None:
+def summary(summary: pd.DataFrame) -> None:
     def cells(row: Any) -> list[object]:
         collapsed = f"{row['collapsed']} of {row['tasks'] * row['seeds']}" if row["collapsed"] else ""
         baselines = number(row["chance"]), number(row["majority"])
         return [row["variant"], interval(row, "score"), interval(row, "logprob"), *baselines, collapsed]
 
     show_rows(
-        summarise(scores),
+        summary,
         ["Variant", "Score", "Log-prob.", "Chance", "Majority", "Collapsed"],
         cells,
         "Scores are in points, with 95% intervals; the option with the lowest mean loss per token is the prediction. "
@@ -50,13 +49,14 @@ def scores(scores: pd.DataFrame) -> None:
     )
 
 
-def differences(scores: pd.DataFrame, *pairs: tuple[Any, Any], on: str = "variant") -> None:
-    pairs = tuple(pair for pair in pairs if not lacks(scores, pair, on))
-    if not pairs:
+def comparisons(*differences: pd.DataFrame) -> None:
+    """Results of `compare`, in one table."""
+    if not differences:
         return
-    rows = pd.concat(compare(scores, a, b, on).assign(what=f"{a} − {b}") for a, b in pairs)
+    rows = pd.concat(differences)
+    rows["what"] = rows["comparison"] + ", " + rows["variant"] if "variant" in rows else rows["comparison"]
     show_rows(
-        rows if on == "variant" else rows.assign(what=rows["what"] + ", " + rows["variant"]),
+        rows,
         ["Difference", "Score", "Log-prob."],
         lambda row: [row["what"], interval(row, "difference", True), interval(row, "logprob", True)],
         "Differences are paired by seed and item, with 95% intervals. The log-probability of the right answer, in "

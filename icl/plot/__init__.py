@@ -1,1 +1,9 @@
-"""Tidy frames to Matplotlib figures."""
+"""Tidy frames to Matplotlib figures, in one theme. A figure is returned, and neither shown nor closed."""
+
+from icl.plot.bar_chart import bars
+from icl.plot.curves import by_k, by_share
+from icl.plot.forest import by_task
+from icl.plot.paper import paper_scores
+from icl.plot.tree import token_tree
+
+__all__ = ["bars", "by_k", "by_share", "by_task", "paper_scores", "token_tree"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from icl.prompts.variants import VARIANTS, Variant
 from icl.tasks.task import Example
 
 VariantFunction = Callable[[list[Example], np.random.RandomState], Sequence[Example]]
+
+
+def name_of(variant: Any) -> Any:
+    """A variant may be given as its function. Anything else stays as it is."""
+    return getattr(variant, "__name__", variant)
 
 
 def own_variant(function: VariantFunction) -> tuple[str, Variant]:

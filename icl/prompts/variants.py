@@ -145,13 +145,18 @@ VARIANTS = {
 }
 
 
+def percent_correct(name: str) -> int | None:
+    """The exact share of correct labels that a variant has, if it has one."""
+    match = re.fullmatch(r"correct-(100|[1-9]?[0-9])", "correct-100" if name == "gold" else name)
+    return int(match[1]) if match else None
+
+
 def variant(name: str) -> Variant:
-    if match := re.fullmatch(r"correct-(100|[1-9]?[0-9])", name):
-        percent = int(match[1])
+    if name in VARIANTS:
+        return VARIANTS[name]
+    if (percent := percent_correct(name)) is not None:
         keeps = "FLIM" if percent == 100 else "FLI"
         return Variant(keeps, f"{percent}% correct labels, the rest wrong", partial(correct, percent=percent))
     if name.startswith("correct-"):
         raise IclError(f"Unknown variant {name!r}. Write a whole share from 0 to 100, such as 'correct-75'.")
-    if name not in VARIANTS:
-        raise unknown("variant", name, [*VARIANTS, "correct-50"])
-    return VARIANTS[name]
+    raise unknown("variant", name, [*VARIANTS, "correct-50"])

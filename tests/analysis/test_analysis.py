@@ -8,7 +8,7 @@ from made_scores import scores_for, with_accuracy
 from scipy import stats
 
 import icl
-from icl.analysis import intervals, summaries
+from icl.analysis import intervals
 from icl.analysis.claims import CLAIMS
 from icl.analysis.intervals import Estimate
 from icl.analysis.verdicts import judge, verdict
@@ -138,13 +138,9 @@ def runs_of(accuracies):
 
 def test_the_slope_and_the_share_of_the_gain():
     scores = runs_of({"none": 40, "gold": 80, "correct-50": 75, "correct-0": 70})
-    assert average(summaries.slope(scores, {"gold": 100, "correct-50": 50, "correct-0": 0}))[
-        "difference"
-    ] == pytest.approx(10, abs=1)
-    assert average(summaries.share_of_gain(scores, "correct-0"))["share"] == pytest.approx(75, abs=2)
-    assert np.isnan(
-        average(summaries.share_of_gain(runs_of({"none": 50, "gold": 50, "random": 60}), "random"))["share"]
-    )
+    assert average(icl.slope(scores))["difference"] == pytest.approx(10, abs=1)
+    assert average(icl.share_of_gain(scores, "correct-0"))["share"] == pytest.approx(75, abs=2)
+    assert np.isnan(average(icl.share_of_gain(runs_of({"none": 50, "gold": 50, "random": 60}), "random"))["share"])
 
 
 @pytest.mark.parametrize(
@@ -164,11 +160,10 @@ def test_the_rule_for_verdicts(found, holds, expected):
 
 def test_every_claim_gets_a_row_and_follows_the_scores():
     table = judge(runs_of({"none": 40, "gold": 80, "random": 60}))
-    assert set(table["claim"]) == set(CLAIMS)
+    assert set(table["claim"]) == {claim.finding for claim in CLAIMS}
     measured = table[table["verdict"] != "not measured"]
-    assert {row.claim.finding: row.verdict for row in measured.itertuples()} == {
+    assert {row.claim: row.verdict for row in measured.itertuples()} == {
         "Demonstrations help.": "agrees",
         "Random labels cost little.": "disagrees",
-        "Random labels cost little at k = 16.": "disagrees",
         "On some task, random labels cost more than a little.": "agrees",
     }

@@ -103,7 +103,7 @@ def test_a_section_follows_its_run_whatever_kernels_are_installed(cli, model, tm
     assert status == 0 and "tokens" in errors and "left" in errors
     page = (tmp_path / "main_result.html").read_text()
     assert "seeds 5 and 6; 4 items" in page and "Intervals need three seeds" in page and "inconclusive" in page
-    assert "GPT-2 124M" not in page and "never set beside the paper" in page
+    assert "GPT-2 124M" not in page and "not the paper" in page
     assert not any(junk in page for junk in ("Scoring ", "np.float64", "nan ", "jupyter-widgets", 'src="http'))
     assert set(pd.read_csv(tmp_path / "summary.csv")["variant"]) == {"none", "gold", "random"}
     assert (tmp_path / "figures/main_result-scores-1.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,97 @@
+"""The result of `judge` as tables."""
+
+from math import inf
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from icl.analysis.claims import CLAIMS, Claim
+from icl.analysis.pairing import AVERAGE
+from icl.analysis.verdicts import NOT_MEASURED, VERDICTS
+from icl.common.words import listing, number, short_names
+from icl.pages.html import show, table, tag
+from icl.pages.words import interval
+
+_CAPTION = (
+    "Ours is in points unless it is a share, and the log-probability view is in nats; both have 95% intervals. A "
+    "verdict needs the whole interval on one side of the stated bound, and a share needs a clear gain. “No gain to "
+    "lose” means that gold labels do not beat no demonstrations, chance and the commonest answer there. * The paper "
+    "used the other method for this kind of task."
+)
+
+
+def _heading(claim: Claim) -> Markup:
+    unit, (low, high) = "%" if len(claim.sides) == 1 else "", claim.holds
+    bounds = f"above {low}{unit}" if high == inf else f"below {high}" if low == -inf else f"within ±{high}"
+    detail = f"Paper, {claim.section}: {claim.paper}. It holds if {claim.quantity} is {bounds}."
+    return tag("strong", claim.finding) + tag("small", detail)
+
+
+def _badge(verdict: str) -> Markup:
+    return tag("span", verdict, class_=f"icl-verdict icl-{verdict.replace(' ', '-')}")
+
+
+def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[Any]:
+    setting = f"{names[row['model']]}, {row['method']} {row['kind']}"
+    if not row["as_in_paper"]:
+        setting += "*"
+    if row["task"] != AVERAGE:
+        setting += f": {short_names([row['task']])[row['task']]}"
+    unit = "%" if len(claim.sides) == 1 else ""
+    figures = [interval(row, column, signed=not unit, unit=unit) for column in ("value", "logprob")]
+    return [setting, *figures, _badge(row["verdict"])]
+
+
+def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:
+    if claim.model:
+        return short_names([claim.model])[claim.model]
+    parts = []
+    for model, own in rows.groupby("model", sort=False):
+        absent = own[own["verdict"] == NOT_MEASURED]
+        if len(absent):
+            settings = "" if len(absent) == len(own) else f", {listing(absent['method'] + ' ' + absent['kind'])}"
+            parts.append(names[model] + settings)
+    return "; ".join(parts)
+
+
+def tally(judged: pd.DataFrame) -> pd.DataFrame:
+    """How often each model got each verdict."""
+    counted = judged[judged["counted"]]
+    counts = pd.crosstab(counted["model"], counted["verdict"])
+    return counts.reindex(index=counted["model"].unique(), columns=VERDICTS, fill_value=0)
+
+
+def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:
+    """The paper's findings of one chapter, or a tally and then all of them, each beside ours and a verdict."""
+    if not judged["counted"].any():
+        show(tag("p", "This run has no verdict: it lacks the cells, or the tasks are not the paper's."))
+        return
+    names = short_names(judged["model"].unique())
+    if not chapter:
+        counts = [[names[model], *row] for model, row in tally(judged).iterrows()]
+        show(table(["Model", *map(_badge, VERDICTS)], counts, "Each measurement counts once."))
+    lines: list[Any] = []
+    for claim in (claim for claim in CLAIMS if chapter in (None, claim.chapter)):
+        rows = judged[judged["claim"] == claim.finding]
+        absent = rows["verdict"] == NOT_MEASURED
+        lines.append(_heading(claim))
+        lines += [_measured(claim, row, names) for row in rows[~absent].to_dict("records")]
+        if absent.any():
+            lines.append([_unmeasured(claim, rows, names), "", "", _badge(NOT_MEASURED)])
+    show(table(["Setting", "Ours", "Log-prob.", "Verdict"], lines, _CAPTION))
+
+
+def as_text(judged: pd.DataFrame) -> str:
+    """For a terminal."""
+    measured = judged[judged["verdict"] != NOT_MEASURED]
+    if measured.empty:
+        return "No verdict: the run lacks the cells, or the tasks are not the paper's."
+    lines = []
+    for claim, rows in measured.groupby("claim", sort=False):
+        lines.append(f"{claim} ({rows['quantity'].iloc[0]})")
+        for row in rows.itertuples():
+            figures = f"{number(row.value)} ({number(row.low)} to {number(row.high)})"
+            lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}")
+    counts = tally(judged).rename_axis(index=None, columns=None).to_string()
+    return "\n".join([*lines, "", counts]).replace("−", "-").replace("–", "?")

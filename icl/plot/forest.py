@@ -1,0 +1,92 @@
+"""A difference and its interval for each task."""
+
+import textwrap
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from icl.analysis.pairing import AVERAGE
+from icl.common.words import short_names
+from icl.plot import frames, theme
+from icl.plot import paper as the_paper
+from icl.plot.theme import INK
+
+
+def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
+    """Draw each task's difference with its 95% interval, and their average last.
+
+    Each comparison, setting and kind of task has its own panel.
+
+    Args:
+        differences: What `icl.compare` or `icl.slope` returned.
+        paper: What `paper_scores` returned. Where it has both sides, its average difference is drawn below ours.
+
+    Returns:
+        The figure.
+
+    Example:
+        >>> scores = icl.Experiment(tasks="paper", methods="channel").run()
+        >>> figure = plot.by_task(icl.compare(scores, "gold", "random"), paper=plot.paper_scores(3, "GPT-2 Large"))
+        >>> figure.axes[0].get_title()
+        'Classification: GPT-2 124M, channel'
+    """
+    frames.require(differences, "difference", "compare")
+    paper = the_paper.comparable(paper, differences)
+    rows = frames.with_settings(differences, always=["model", "method"])
+    apart = [name for name in ("kind", "metric", "comparison", "variant") if name in rows]
+    frames.one_each(rows, [*apart, "task"])
+    parts = [own for _, own in rows.sort_values("kind", kind="stable").groupby([*apart, "setting"], sort=False)]
+    titles = [_title(own) for own in parts]
+    tables = [pd.concat([_in_order(own), *_cited(paper, own)], ignore_index=True) for own in parts]
+    with theme.panels(titles, height=1.3 + 0.2 * max(map(len, tables))) as (figure, panels):
+        for axes, title, table in zip(panels, titles, tables, strict=True):
+            _draw(axes, table)
+            figure.cites_paper |= not table["is_ours"].all()
+            figure.description += f"Dot plot. {frames.readings(title, table['task'], table['difference'])} "
+    return figure
+
+
+def _title(rows: pd.DataFrame) -> str:
+    first = rows.iloc[0]
+    names = [*first["setting"], *([first["variant"]] if "variant" in rows else [])]
+    return f"{first['kind'].capitalize()}: {', '.join(names)}".removesuffix(": ")
+
+
+def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    is_average = rows["task"] == AVERAGE
+    rows = pd.concat([rows[~is_average].sort_values("difference", ascending=False), rows[is_average]])
+    names = rows["task"].astype(str)
+    return rows.assign(task=names.map(short_names(names)), is_ours=True)
+
+
+def _cited(paper: pd.DataFrame | None, ours: pd.DataFrame) -> list[pd.DataFrame]:
+    """For each of the paper's models that has both variants, a row with their difference."""
+    theirs = the_paper.beside(paper, ours)
+    if "k" in ours:
+        theirs = theirs[theirs["k"].isin([0, *ours["k"]])]
+    sides = str(ours["comparison"].iloc[0]).split(" − ") if "comparison" in ours else []
+    found = []
+    for model, own in theirs.groupby("model", sort=False):
+        scores = own.set_index("variant")["score"]
+        if len(sides) == 2 and set(sides) <= set(scores.index) and scores.index.is_unique:
+            row = {"task": f"{model} (paper)", "difference": scores[sides[0]] - scores[sides[1]], "is_ours": False}
+            found.append(pd.DataFrame([row]))
+    return found
+
+
+def _draw(axes: Axes, table: pd.DataFrame) -> None:
+    y, x = -np.arange(len(table)), table["difference"].to_numpy()
+    is_ours, is_average = table["is_ours"].to_numpy(bool), (table["task"] == AVERAGE).to_numpy()
+    axes.axvline(0, color=INK, linewidth=1)
+    whiskers = frames.errors(table[is_ours], "difference")
+    axes.errorbar(x[is_ours], y[is_ours], xerr=whiskers, fmt="o", color="#555555", markersize=4)
+    axes.plot(x[is_average], y[is_average], "D", color=INK, markersize=7)
+    axes.plot(x[~is_ours], y[~is_ours], "D", color=INK, markersize=6, markerfacecolor="white")
+    axes.set_yticks(y, [name if len(name) < 28 else f"…{name[-26:]}" for name in table["task"]], fontsize=8.5)
+    comparison = textwrap.fill(table["comparison"].iloc[0], 32) if "comparison" in table else "Difference"
+    unit = frames.axis_label(table[is_ours]).replace(" (%)", ", in points")
+    axes.set(xlabel=f"{comparison}\n{unit}", ylim=(y[-1] - 0.7, 0.7))
+    axes.xaxis.set_major_locator(MaxNLocator(5))

@@ -1,0 +1,74 @@
+"""The paper's own scores, as read from the bars of its figures."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from icl import tasks
+from icl.analysis.pairing import AVERAGE
+from icl.common.errors import IclError, unknown, warn
+from icl.common.files import HOME
+from icl.common.parameters import as_list
+
+_DRAWN_IN = {8: 10, 9: 10}  # Figure 10 holds their bars too
+
+
+def paper_scores(figure: int, models: Sequence[str] | str | None = None) -> pd.DataFrame:
+    """Get the bars of one of the paper's figures, for the `paper` argument of the functions that draw.
+
+    The paper prints no table of them. A program measured them from the figures' images, to about 0.2 points.
+
+    Args:
+        figure: 3, 4, 5, 6, 8, 9 or 10. The last three give the same bars.
+        models: Which of the figure's models, as the paper names them. Default: all.
+
+    Returns:
+        A row for each bar: `figure`, `model`, `tasks` (the group), `method`, `kind`, `template`, `variant`, `k` and
+        `score`.
+
+    Example:
+        >>> plot.paper_scores(3, "GPT-2 Large")["score"].head(3).tolist()
+        [30.0, 35.6, 33.9]
+    """
+    bars = pd.read_csv(HOME / "results" / "paper-figures.csv")
+    known = sorted({*bars["figure"], *_DRAWN_IN})
+    if figure not in known:
+        raise IclError(f"The bars of Figure {figure!r} were not read. Choose from {', '.join(map(str, known))}.")
+    bars = bars[bars["figure"] == _DRAWN_IN.get(figure, figure)]
+    chosen = bars["model"].unique() if models is None else as_list(models)
+    for model in set(chosen) - set(bars["model"]):
+        raise unknown(f"model of Figure {figure}", model, bars["model"].unique())
+    return bars[bars["model"].isin(chosen)].reset_index(drop=True)
+
+
+def comparable(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame | None:
+    """The paper's rows, unless `ours` are of tasks or a measure that they cannot stand beside."""
+    if paper is None:
+        return None
+    if not isinstance(paper, pd.DataFrame) or not {"figure", "tasks", "score"} <= set(paper):
+        raise IclError("paper should be what plot.paper_scores returned, as in paper=plot.paper_scores(3).")
+    if not set(ours["task"]) <= {AVERAGE, *tasks.GROUPS["paper"]}:
+        warn("These tasks are not the paper's, so its scores are not drawn beside them.")
+        return None
+    if (ours["metric"] == "AUC").any() or ("calibrated" in ours and ours["calibrated"].any()):
+        warn("The paper has no calibrated scores and no AUC, so only its multi-choice scores are drawn.")
+        return paper[paper["kind"] == "multi-choice"]
+    return paper
+
+
+def beside(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame:
+    """Those of the paper's rows that belong in one panel, each with a `setting`."""
+    if paper is None or "method" not in ours or (ours["task"] != AVERAGE).all():
+        return pd.DataFrame(columns=["setting", "variant", "model", "k", "score"])
+    columns = [name for name in ("kind", "method", "template") if name in ours]
+    rows = paper.merge(ours[columns].drop_duplicates())
+    telling = [name for name in columns if ours[name].nunique() > 1]
+    settings = [
+        (row["model"], *(row[name] for name in telling), f"paper, {_size(row['tasks'], row['kind'])} tasks")
+        for row in rows.to_dict("records")
+    ]
+    return rows.assign(setting=settings)
+
+
+def _size(group: str, kind: str) -> int:
+    return sum(tasks.CATALOGUE[name].kind == kind for name in tasks.GROUPS[group])

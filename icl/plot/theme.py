@@ -1,0 +1,116 @@
+"""Colours, fonts, and the grid of panels that every figure is drawn in."""
+
+import io
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours and Paul Tol's, which stay apart for colour-blind readers.
+COLOURS = {
+    "none": "#999999",
+    "gold": "#E69F00",
+    "random": "#0072B2",
+    "random-authors": "#88CCEE",
+    "shuffled": "#117733",
+    "flipped": "#CC6677",
+    "ood": "#CC79A7",
+    "english-words": "#009E73",
+    "labels-only": "#882255",
+    "no-labels": "#56B4E9",
+    "constant-label": "#D55E00",
+    "repeated-input": "#332288",
+    "true-distribution": "#44AA99",
+    "permuted": "#AA4499",
+    "english-words-gold": "#999933",
+}
+_SPARE = ["#664400", "#EE99AA", "#004488", "#DDCC77", "#444444", "#99DDFF"]  # for any other variant
+INK = "#222222"
+PANEL_WIDTH = 4.2  # inches, which are legible on a phone
+THEME: Any = {
+    "font.family": "DejaVu Sans",
+    "font.size": 10,
+    "axes.titlesize": 10.5,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#CCCCCC",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "xtick.bottom": False,
+    "ytick.left": False,
+    "grid.color": "#E6E6E6",
+    "text.parse_math": False,  # names come from users, and a dollar sign is not mathematics
+}
+
+
+class BookFigure(Figure):
+    """Shows itself in a notebook without pyplot, and embeds TrueType fonts, since publishers refuse Type 3."""
+
+    description = ""  # the figure's numbers in words, for those who cannot see it
+    cites_paper = False
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        # PdfPages embeds its fonts when it is closed, by the settings of that moment, so they must not differ now.
+        fonts = {} if isinstance(fname, PdfPages) else {"pdf.fonttype": 42, "ps.fonttype": 42}
+        with mpl.rc_context(THEME | fonts):
+            super().savefig(fname, **options)
+
+    def _repr_png_(self) -> bytes:
+        return png(self, dpi=100)
+
+
+def png(figure: Figure, dpi: int = 160) -> bytes:
+    """On white, so that it reads the same in the dark theme."""
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=dpi, facecolor="white", metadata={"Software": None})
+    return file.getvalue()
+
+
+def colours(variants: Iterable[str]) -> dict[str, str]:
+    spare = cycle(_SPARE)
+    return {variant: COLOURS.get(variant) or next(spare) for variant in variants}
+
+
+@contextmanager
+def panels(
+    titles: Sequence[str], width: float = PANEL_WIDTH, height: float = 3.1
+) -> Iterator[tuple[BookFigure, list[Axes]]]:
+    """A figure with a panel of this size for each title, two abreast, and one legend below them all."""
+    columns = min(2, len(titles))
+    rows = -(-len(titles) // columns)
+    with mpl.rc_context(THEME):
+        figure = BookFigure(figsize=(width * columns, height * rows + 0.6), layout="constrained")
+        grid = figure.add_gridspec(rows, columns)
+        axes = [figure.add_subplot(grid[i]) for i in range(len(titles))]
+        for one, title in zip(axes, titles, strict=True):
+            one.set_title(textwrap.fill(title, int(width * 9)))
+        yield figure, axes
+        _legend(figure)
+
+
+def _legend(figure: Figure) -> None:
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    if not entries:
+        return
+    longest = max(map(len, entries))
+    figure.legend(
+        list(entries.values()),
+        list(entries),
+        loc="outside lower center",
+        ncols=4 if longest < 8 else 3 if longest < 15 else 2,  # never wider than one panel
+        frameon=False,
+        fontsize=9,
+        columnspacing=1.2,
+        handlelength=1.6,
+        handletextpad=0.5,
+    )
