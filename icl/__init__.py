@@ -7,6 +7,7 @@ from icl.analysis.summaries import compare, share_of_gain, slope, summarise
 from icl.analysis.verdicts import judge
 from icl.common.errors import IclError, IclWarning
 from icl.experiment import Experiment, run
+from icl.prompts.templates import Template
 from icl.reading.task import read_task
 from icl.tasks.task import Example
 
@@ -15,6 +16,7 @@ __all__ = [
     "Experiment",
     "IclError",
     "IclWarning",
+    "Template",
     "compare",
     "judge",
     "read_task",

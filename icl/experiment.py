@@ -14,8 +14,10 @@ from icl.common.parameters import Parameters, Several, Text, Whole, as_list, che
 from icl.prompts import variants
 from icl.prompts.cell import CELL, Cell
 from icl.prompts.layout import SEPARATORS
+from icl.prompts.own_templates import as_template
 from icl.prompts.own_variants import own_variant
 from icl.prompts.protocols import PROTOCOLS
+from icl.prompts.templates import Template
 from icl.reading.names import expand
 from icl.reading.task import read_task
 from icl.runs.cells import Sample, applicable
@@ -73,7 +75,8 @@ class Experiment(Parameters):
             extends the same list. Default: 32.
         items: Exact rows of the evaluation split, in place of `n_eval`.
         kinds: Keeps only the tasks of these kinds, `classification` or `multi-choice`. Default: both.
-        templates: `minimal`, the default, or `manual`.
+        templates: `minimal`, the default, `manual`, or `chat`. Or your own: an `icl.Template`, a mapping of its fields,
+            or a YAML file that holds them.
         separators: `space`, `newline`, `single-newline`, or by default `auto`, which goes by the model.
         corpus: Sentences for `ood`: `ag_news`, `bundled`, a text file, or by default `auto`, which goes by the task.
         protocol: `revised`, the default, or `authors`, which is their published code token for token.
@@ -93,7 +96,7 @@ class Experiment(Parameters):
     n_eval: Annotated[int | Literal["all"], BeforeValidator(_count_or_all)] = 32
     items: Several[Whole] | None = None
     kinds: Several[Annotated[str, one_of("kind", *PAPER_METHOD)]] = list(PAPER_METHOD)
-    templates: Several[Annotated[str, one_of("template", "minimal", "manual")]] = ["minimal"]
+    templates: Several[Annotated[str | InstanceOf[Template], BeforeValidator(as_template)]] = ["minimal"]
     separators: Annotated[str, one_of("separators", "auto", *SEPARATORS)] = "auto"
     corpus: Text = "auto"
     protocol: Annotated[str, one_of("protocol", *PROTOCOLS)] = "revised"
@@ -159,17 +162,21 @@ class Experiment(Parameters):
         task_names = [sources.add(task) for task in self.tasks]
         task_names = [name for name in task_names if sources.kind(name) in self.kinds]
         variant_names = [sources.add_variant(variant) for variant in self.variants]
-        combinations = product(
-            self.models, self.methods, task_names, self.templates, variant_names, self.ks, self.seeds
-        )
-        for model, method, task, template, variant, k, seed in combinations:
+        template_names = [sources.add_template(template) for template in self.templates]
+        axes = self.models, self.methods, task_names, template_names, variant_names, self.ks, self.seeds
+        for model, method, task, template, variant, k, seed in product(*axes):
             if variant == "none" or k == 0:
                 variant, k = "none", 0
             if method == "paper":
                 method = PAPER_METHOD[sources.kind(task)]
-            separators = sources.separators(model, method) if self.separators == "auto" else self.separators
+            separators = self._separators_for(model, method, template, sources)
             text = self._corpus_for(task) if sources.variant(variant).needs_corpus else ""
             yield Cell(model, dtype, task, variant, text, template, method, separators, k, seed, self.protocol)
+
+    def _separators_for(self, model: str, method: str, template: str, sources: Sources) -> str:
+        if sources.template(template).chat:
+            return "turns"
+        return sources.separators(model, method) if self.separators == "auto" else self.separators
 
     def _corpus_for(self, task: str) -> str:
         if self.corpus != "auto":

@@ -14,9 +14,10 @@ T = TypeVar("T")
 def as_list(value: Any) -> Any:
     if isinstance(value, str) and not os.path.exists(value):  # a path may hold a comma
         return [part.strip() for part in value.strip("[] ").split(",") if part.strip()]
-    if isinstance(value, Iterable) and not isinstance(value, str | Mapping) and not hasattr(value, "shape"):
-        return list(value)
-    return value.tolist() if getattr(value, "ndim", None) == 1 else [value]
+    if hasattr(value, "shape"):  # an array of values, or a frame, which is one value
+        return value.tolist() if getattr(value, "ndim", None) == 1 else [value]
+    is_one = isinstance(value, str | Mapping | BaseModel) or not isinstance(value, Iterable)
+    return [value] if is_one else list(value)
 
 
 def _as_text(value: Any) -> Any:
@@ -67,6 +68,8 @@ class Parameters(BaseModel):
             first = error.errors()[0]
             if isinstance(cause := first.get("ctx", {}).get("error"), IclError):
                 raise cause from None
+            if first["type"] == "missing":
+                raise IclError(f"A {type(self).__name__} needs a {first['loc'][0]}. Give it one.") from None
             reason = first["msg"].removeprefix("Value error, ").replace("Input", "it").replace("Value", "it")
             reason = "it needs at least one value" if first["type"] == "too_short" else reason
             raise IclError(f"{first['input']!r:.80} will not do for {first['loc'][0]}: {reason}.") from None

@@ -45,6 +45,11 @@ class Draws:
     def sentences(self, like: str, count: int) -> list[str]:
         """`count` different sentences of the corpus, weighted by exp(-(difference in words)^2 / 50)."""
         assert self.corpus is not None
+        if count > len(self.corpus.sentences):
+            raise IclError(
+                f"The corpus {self.corpus.name} has {len(self.corpus.sentences)} different sentences, which is fewer "
+                "than the demonstrations. Use a longer text or a smaller k."
+            )
         log_weight = -((self.corpus.lengths - len(like.split())) ** 2) / 50
         # The largest of log-weights plus Gumbel noise are a weighted sample, and cannot underflow as weights do.
         noisy = log_weight + self.stream("corpus").gumbel(size=len(log_weight))

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from functools import lru_cache, partial
+from itertools import accumulate, chain
 from typing import NamedTuple
 
+import numpy as np
+
+from icl.prompts.fields import shorten
+from icl.prompts.templates import TEMPLATES, Template
 from icl.tasks.task import Example
 
 Ids = tuple[int, ...]
-EXAMPLE_TOKENS = 254  # an input is cut so that it and its output take no more than this
+EXAMPLE_TOKENS = 254  # the paper's limit on an input and its output together
 
 
 class Request(NamedTuple):
@@ -16,6 +21,15 @@ class Request(NamedTuple):
 
     context: Ids
     target: Ids
+
+
+class Prompt(NamedTuple):
+    """One test item after its demonstrations."""
+
+    prefix: Ids  # what other items may share
+    pairs: list[Request]  # the rest, for each option
+    k_kept: int
+    cut: bool  # whether the item had to be shortened
 
 
 class Separators(NamedTuple):
@@ -40,16 +54,35 @@ class Layout:
     """
 
     encode: Callable[[str], Ids]
-    begin: Ids  # the beginning-of-text token, if the model has one
+    begin: Ids  # the beginning-of-text token, if the model has one, and the template's instruction
     window: int  # tokens that a prompt may take after `begin`
     method: str
     separators: Separators
+    template: Template = TEMPLATES["minimal"]
+    keeps_long: bool = False  # whether the window, and not the paper, sets the limit on an example
 
-    def _pieces(self, example: Example, first: bool) -> tuple[Ids, Ids]:
-        """The ids of the input and of the output, uncut."""
+    @property
+    def limit(self) -> int:
+        """The most tokens that a test item may take."""
+        return self.window if self.keeps_long else min(EXAMPLE_TOKENS, self.window)
+
+    @property
+    def share(self) -> int:
+        """The most tokens that a demonstration may take, and that are kept free for a test item."""
+        return min(self.limit, max(EXAMPLE_TOKENS, self.window // 2))
+
+    @property
+    def _cuts_fields(self) -> bool:
+        """The authors cut an input's last tokens, which would lose a question or the end of a template."""
+        return self.keeps_long or not self.template.input.endswith("{input}")
+
+    def _pieces(self, text: str, output: str, first: bool) -> tuple[Ids, Ids]:
+        """The ids of an input and of an output, uncut."""
         inside, between, around_nothing = self.separators
+        text, output = self.template.wrap(text, output)
+        first = first and not self.template.instruction
         direct = self.method == "direct"
-        before, after = (example.input, example.output) if direct else (example.output, example.input)
+        before, after = (text, output) if direct else (output, text)
         lead = "" if first else between
         if around_nothing or (before and after):
             before, after = lead + before, inside + after
@@ -64,29 +97,64 @@ class Layout:
             return Request(context=x, target=y)
         return Request(context=y, target=x)
 
-    def pairs(self, example: Example, outputs: Sequence[str], first: bool) -> tuple[list[Request], bool]:
+    def size(self, example: Example, first: bool = False) -> int:
+        """The tokens that an example takes with its longest option, uncut."""
+        pieces = [self._pieces(example.input, option, first) for option in example.options]
+        return max(len(x) + len(y) for x, y in pieces)
+
+    def pairs(
+        self, example: Example, outputs: Sequence[str], first: bool, limit: int | None = None
+    ) -> tuple[list[Request], bool]:
         """The example with each of `outputs`, in the method's order, and whether it had to be cut.
 
         The input is cut to the same length for all of them. An output is cut only if it alone is too long.
         """
-        limit = min(EXAMPLE_TOKENS, self.window)
-        pieces = [self._pieces(replace(example, output=output), first) for output in outputs]
+        limit = limit or self.limit
+        whole = shown = replace(example, options=tuple(outputs))
+        if self._cuts_fields:
+            shown = shorten(whole, partial(self.size, first=first), limit)
+        pieces = [self._pieces(shown.input, output, first) for output in shown.options]
         room = limit - max(len(y) for _, y in pieces)
-        kept = [(x[:room], y) if room > 0 else (x[: limit // 2], y[: limit // 2]) for x, y in pieces]
-        return [self.in_order(x, y) for x, y in kept], kept != pieces
+        of_input, of_output = (room, limit) if room > 0 else (limit // 2, limit // 2)
+        kept = [(x[:of_input], y[:of_output]) for x, y in pieces]
+        return [self.in_order(x, y) for x, y in kept], kept != pieces or shown != whole
 
     def longest(self, example: Example, first: bool = False) -> int:
-        """The tokens that an example takes with its longest option."""
-        return max(len(a) + len(b) for a, b in self.pairs(example, example.options, first)[0])
+        """The tokens that an example takes with its longest option, once it is cut to its share."""
+        if self._cuts_fields:
+            return min(self.size(example, first), self.share)
+        pairs, _ = self.pairs(example, example.options, first)
+        return max(len(context) + len(target) for context, target in pairs)
 
     def demonstration(self, example: Example, first: bool) -> Ids:
-        [(a, b)], _ = self.pairs(example, [example.output], first)
-        return a + b
+        [(context, target)], _ = self.pairs(example, [example.output], first, self.share)
+        return context + target
+
+    def length(self, demo: Example, first: bool, any_option: bool = False) -> int:
+        """The tokens that a demonstration takes with its own label, or at most with any option."""
+        return self.longest(demo, first) if any_option else len(self.demonstration(demo, first))
+
+    def prompt(self, demos: Sequence[Example], item: Example) -> Prompt:
+        pairs, cut = self.pairs(item, item.options, first=not demos)
+        return Prompt(_prefix(self, tuple(demos)), pairs, len(demos), cut)
 
     def request(self, prefix: Ids, pair: Request) -> Request:
         """Demonstrations, then the test pair. What does not fit the window is cut from the left."""
         context = (prefix + pair.context)[len(pair.target) - self.window :]
         return Request(self.begin + context, pair.target)
+
+
+@lru_cache(maxsize=8)
+def _prefix(layout: Layout, demos: tuple[Example, ...]) -> Ids:
+    pieces = [layout.demonstration(demo, first=i == 0) for i, demo in enumerate(demos)]
+    return tuple(chain.from_iterable(pieces))
+
+
+def common_length(a: Ids | list[int] | np.ndarray, b: Ids | list[int] | np.ndarray) -> int:
+    """How many tokens two sequences share at their beginning."""
+    n = min(len(a), len(b))
+    differs = np.not_equal(a[:n], b[:n])
+    return int(differs.argmax()) if differs.any() else n
 
 
 def how_many_fit(lengths: Sequence[int], room: int) -> int:

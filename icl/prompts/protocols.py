@@ -29,6 +29,7 @@ class Protocol:
     streams: Callable[[Task, int], Streams]
     independent_tasks: bool  # follows from the streams; an interval over tasks depends on it
     cut_left_at: int | None  # None: keep whole demonstrations, as many as the model's own window holds
+    keeps_long: bool  # whether an example of a user's own task may be longer than 254 tokens
     own_variants: Mapping[str, Variant]
     corrects_labels: bool  # of medical_questions_pairs
 
@@ -44,6 +45,7 @@ PROTOCOLS = {
         streams=_one_stream,
         independent_tasks=False,
         cut_left_at=1024,
+        keeps_long=False,
         own_variants={"ood": replace(VARIANTS["ood"], vary=variants.random, per_item=variants.ood_for_each_item)},
         corrects_labels=False,
     ),
@@ -51,6 +53,7 @@ PROTOCOLS = {
         streams=_stream_per_purpose,
         independent_tasks=True,
         cut_left_at=None,
+        keeps_long=True,
         own_variants={},
         corrects_labels=True,
     ),

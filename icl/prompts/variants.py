@@ -121,6 +121,7 @@ class Variant:
     per_item: Callable[[Demos, Draws], list[Demos]] | None = None  # after `vary`: each test item's own demonstrations
     needs_classes: bool = False
     needs_corpus: bool = False
+    unpaired: bool = False  # shows inputs or labels alone, which the turns of a chat cannot
     authors_draw: bool = False  # takes its chance from the authors' one stream, whatever the protocol
 
 
@@ -140,8 +141,8 @@ VARIANTS = {
         "FIM", "one English word a class, in the answers too", english_words_gold, class_words
     ),
     "constant-label": Variant("FI", "the word 'answer' for every label", constant_label),
-    "labels-only": Variant("L", "random labels with no inputs", labels_only),
-    "no-labels": Variant("I", "inputs with no labels", no_labels),
+    "labels-only": Variant("L", "random labels with no inputs", labels_only, unpaired=True),
+    "no-labels": Variant("I", "inputs with no labels", no_labels, unpaired=True),
 }
 
 

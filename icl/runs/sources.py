@@ -9,7 +9,9 @@ from icl.common.files import fingerprint
 from icl.prompts import variants
 from icl.prompts.cell import Cell, CellPrompts
 from icl.prompts.own_variants import VariantFunction, own_variant
+from icl.prompts.templates import TEMPLATES, Template
 from icl.prompts.variants import Variant
+from icl.prompts.vocabulary import Vocabulary
 from icl.reading.names import load_corpus, load_task
 from icl.runs.published import Published
 from icl.runs.store import FORMAT
@@ -27,6 +29,7 @@ class Sources:
         self._tasks: dict[str, Task] = {}
         self.own_variants: dict[str, Variant] = {}
         self._functions: dict[str, VariantFunction] = {}
+        self._templates = dict(TEMPLATES)
         self._own_prompts: dict[Cell, CellPrompts] = {}
 
     def checkpoint(self, model: str, method: str) -> Checkpoint:
@@ -71,13 +74,27 @@ class Sources:
     def variant(self, name: str) -> Variant:
         return self.own_variants.get(name) or variants.variant(name)
 
+    def add_template(self, template: Template | str) -> str:
+        """Make a template known by its name, and return that name."""
+        if isinstance(template, str):
+            return template
+        if self._templates.setdefault(template.name, template) != template:
+            raise IclError(f"Two different templates are both named {template.name}. Rename one.")
+        return template.name
+
+    def template(self, name: str) -> Template:
+        return self._templates[name]
+
+    def vocabulary(self, cell: Cell) -> Vocabulary:
+        checkpoint = self.checkpoint(cell.model, cell.method)
+        return checkpoint.chat_vocabulary if self.template(cell.template).chat else checkpoint.vocabulary
+
     def prompts(self, cell: Cell) -> CellPrompts:
         if cell in self._own_prompts:
             return self._own_prompts[cell]
         task, own = self.task(cell.task), self.own_variants.get(cell.variant)
-        prompts = CellPrompts(
-            cell, task, self.checkpoint(cell.model, cell.method).vocabulary, self.corpus(cell.corpus), own
-        )
+        template, corpus = self.template(cell.template), self.corpus(cell.corpus)
+        prompts = CellPrompts(cell, task, self.vocabulary(cell), corpus, own, template)
         if own:  # a user's function is called once, since a second call might give something else
             self._own_prompts[cell] = prompts
         return prompts
@@ -101,9 +118,17 @@ class Sources:
         for (heading, name), found in fingerprints.items():
             self._compare_with_published(heading, name, found)
         named = cell._replace(model="", corpus="", task=cell.task if tasks.is_named(cell.task) else "")
-        # A user's variant is known by the demonstrations that it makes, so no edit to its code can go unseen.
-        made = [[(d.input, d.output) for d in self.prompts(cell).demos]] if cell.variant in self.own_variants else []
-        return fingerprint(FORMAT, named, *fingerprints.values(), *made)
+        template = self.template(cell.template)
+        if template.name not in ("minimal", "manual"):
+            named = named._replace(template=template.fingerprint)
+        more: list[object] = []
+        if cell.variant in self.own_variants:  # known by what it makes, so no edit to its code can go unseen
+            more.append([(d.input, d.output) for d in self.prompts(cell).demos])
+        if template.chat:
+            more.append(self.vocabulary(cell).chat_fingerprint)
+        if not tasks.is_named(cell.task) and self.prompts(cell).has_long_example():
+            more.append("long examples")  # which a store may also hold as cut to 254 tokens
+        return fingerprint(FORMAT, named, *fingerprints.values(), *more)
 
     def _compare_with_published(self, heading: str, name: str, found: str) -> None:
         expected = self.published.manifest[heading].get(name, {}).get("fingerprint", found)

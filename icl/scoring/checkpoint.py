@@ -39,6 +39,7 @@ PAPER_MODELS = {
 
 _SETTINGS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
 _OLD_TOKENIZER = ["vocab.*", "merges.txt", "*.model", "special_tokens_map.json", "added_tokens.json"]
+_CHAT = "chat_template.jinja"
 _WEIGHTS = ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"]
 
 
@@ -89,7 +90,7 @@ class Checkpoint:
     @cached_property
     def folder(self) -> Path:
         """Holds the configuration and the tokenizer."""
-        folder = self._fetch(_SETTINGS, enough=len(_SETTINGS), also=_OLD_TOKENIZER)
+        folder = self._fetch(_SETTINGS, enough=len(_SETTINGS), also=[*_OLD_TOKENIZER, _CHAT])
         if not (folder / "config.json").is_file():
             raise IclError(f"{self.source.repo} has no config.json. Give a model that transformers has saved.")
         return folder
@@ -158,12 +159,20 @@ class Checkpoint:
     def vocabulary(self) -> Vocabulary:
         folder = self.folder
         try:
-            return _vocabulary(folder, self.source, *map(sha256, self._matching(_SETTINGS + _OLD_TOKENIZER)))
+            return _vocabulary(folder, self.source, *map(sha256, self._matching([*_SETTINGS, *_OLD_TOKENIZER, _CHAT])))
         except Exception as error:  # transformers raises many types for files that it cannot use
             raise IclError(
                 f"Cannot load the tokenizer of {self.source.repo} ({brief(error)}).\n"
                 "Give a causal language model that transformers has saved, with its tokenizer."
             ) from error
+
+    @cached_property
+    def chat_vocabulary(self) -> Vocabulary:
+        if not self.vocabulary.tokenizer.chat_template:
+            raise IclError(
+                f"{self.source.repo} has no chat template. Give an instruction-tuned model, or templates='minimal'."
+            )
+        return self.vocabulary
 
 
 @lru_cache(maxsize=4)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from icl.prompts.layout import Request
+from icl.prompts.layout import Request, common_length
 from icl.scoring.cache import PathCache
 from icl.scoring.kernels import kernels_for
-from icl.scoring.trie import TokenTree, common_length, grow
+from icl.scoring.trie import TokenTree, grow
 
 CHUNK = {"cpu": 256, "mps": 512, "cuda": 2048}  # tokens in one pass
 LOGITS = {"cpu": 7_500_000, "mps": 2**25, "cuda": 2**27}  # logits in memory at once

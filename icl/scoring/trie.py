@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from icl.prompts.layout import Request
+from icl.prompts.layout import Request, common_length
 
 Ints = NDArray[np.int64]
 
@@ -23,11 +23,6 @@ class TokenTree:
     asked_at: Ints  # the node whose logits predict it
     asked_for: Ints  # the token
     asked_by: Ints  # its request
-
-
-def common_length(a: Ints | list[int], b: Ints | list[int]) -> int:
-    n = min(len(a), len(b))
-    return int(np.append(np.not_equal(a[:n], b[:n]), True).argmax())
 
 
 def grow(requests: Sequence[Request]) -> TokenTree:
