@@ -14,7 +14,7 @@ parse:
 
 sphinx:
   config:
-    # Jupyter Book's own list, less sphinx_thebe, whose script fails on every page, and with sphinx_exercise.
+    # Jupyter Book's own list, less sphinx_thebe, whose script fails on every page, and with the last three.
     extensions:
       - sphinx_togglebutton
       - sphinx_copybutton
@@ -26,6 +26,11 @@ sphinx:
       - sphinx_book_theme
       - sphinxcontrib.bibtex
       - sphinx_exercise
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
+    autodoc_typehints: none
+    autodoc_member_order: bysource
+    default_role: literal  # docstrings mark code as Markdown does
     html_static_path: [_mathjax/tex-svg-full.js]  # a file, since every page would load all the scripts in a folder
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code

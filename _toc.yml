@@ -40,4 +40,5 @@ parts:
       - file: manual/models
       - file: manual/python
       - file: manual/speed
+      - file: manual/architecture
       - file: manual/extending

@@ -4,12 +4,12 @@ all:
   protocol: authors
   n_eval: all
   seeds: [100, 13, 21, 42, 87]
-  per_model:
-    fairseq-13b: {tasks: [six], seeds: [100, 13, 21]}
 
 index: &main
   models: [gpt2-large, metaicl, gpt-j, fairseq-6.7b, fairseq-13b]
   methods: [direct, channel]
+  per_model:
+    fairseq-13b: {tasks: [six], seeds: [100, 13, 21]}
 main_result: *main
 practice: *main
 

@@ -8,6 +8,7 @@ import yaml
 
 from icl.experiment import Experiment
 from icl.runs import published
+from icl.scoring.checkpoint import hub_id
 
 
 def read_grid(path: Path) -> dict[str, list[Experiment]]:
@@ -15,12 +16,20 @@ def read_grid(path: Path) -> dict[str, list[Experiment]]:
     return {step: [Experiment(**grid["common"] | part) for part in parts] for step, parts in grid["steps"].items()}
 
 
+def published_grid() -> list[Experiment]:
+    """The steps that have been scored."""
+    steps, files = read_grid(published.FOLDER / "grid.yml"), published.published().manifest["files"]
+    return [
+        experiment for step, experiments in steps.items() if f"{step}.parquet" in files for experiment in experiments
+    ]
+
+
 def grid_for(models: Sequence[str] | str, **changes: Any) -> list[Experiment]:
     """Each model's part of the published grid. Any other model gets the first one's. A change of None is no change."""
-    grid = [experiment for step in read_grid(published.FOLDER / "grid.yml").values() for experiment in step]
+    grid = published_grid()
     changes = {name: value for name, value in changes.items() if value is not None}
     experiments = []
     for model in Experiment(models=models).models:
-        own = [e for e in grid if model in e.models] or [e for e in grid if e.models == grid[0].models]
+        own = [e for e in grid if hub_id(model) in e.models] or [e for e in grid if e.models == grid[0].models]
         experiments += [experiment.replace(models=[model], **changes) for experiment in own]
     return experiments

@@ -1,5 +1,6 @@
 # The published grid. `make results` scores what is missing from it, and writes one file for each step.
-# Each entry of a step holds arguments of icl.Experiment, on top of `common`.
+# Each entry of a step holds arguments of icl.Experiment, on top of `common`. A step is published once manifest.json
+# lists its file; the book uses only those. None takes more than 90 minutes on two cores.
 common:
   models: [openai-community/gpt2]
   protocol: revised
@@ -34,3 +35,79 @@ steps:
       methods: [direct, channel]
       tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
       variants: [constant-label]
+
+  # The paper's main result, on the paper's own model.
+  gpt2-large-choice-direct:
+    - &large
+      models: [openai-community/gpt2-large]
+      seeds: [100, 13, 21, 42, 87]
+      variants: [none, gold, random]
+      methods: [direct]
+      tasks: &choice
+        [quarel, openbookqa, qasc, commonsense_qa, ai2_arc, codah, superglue-copa, dream, quartz-with_knowledge,
+         quartz-no_knowledge]
+  gpt2-large-pairs-direct:
+    - <<: *large
+      tasks: &pairs [medical_questions_pairs, glue-mrpc, glue-wnli, glue-rte, sick, superglue-cb]
+  gpt2-large-texts-direct:
+    - <<: *large
+      tasks: &texts
+        [financial_phrasebank, poem_sentiment, climate_fever, hate_speech18, ethos-national_origin, ethos-race,
+         ethos-religion, tweet_eval-hate, tweet_eval-stance_atheism, tweet_eval-stance_feminist]
+  gpt2-large-pairs-channel:
+    - {<<: *large, methods: [channel], tasks: *pairs}
+  gpt2-large-texts-channel:
+    - {<<: *large, methods: [channel], tasks: *texts}
+  gpt2-large-choice-channel:
+    - {<<: *large, methods: [channel], tasks: *choice}
+
+  # The label prior, told apart from the mapping.
+  gpt2-prior:
+    - {<<: *large, models: [openai-community/gpt2], variants: [random-authors, shuffled], tasks: *pairs}
+    - {<<: *large, models: [openai-community/gpt2], variants: [random-authors, shuffled], tasks: *texts}
+    - {<<: *large, models: [openai-community/gpt2], variants: [random-authors], methods: [channel], tasks: *pairs}
+    - {<<: *large, models: [openai-community/gpt2], variants: [random-authors], methods: [channel], tasks: *texts}
+  gpt2-large-prior-direct:
+    - {<<: *large, variants: [random-authors, shuffled], tasks: *pairs}
+    - {<<: *large, variants: [random-authors, shuffled], tasks: *texts}
+  gpt2-large-prior-channel:
+    - {<<: *large, variants: [random-authors], methods: [channel], tasks: *pairs}
+    - {<<: *large, variants: [random-authors], methods: [channel], tasks: *texts}
+
+  # The ablations, on a model that can do the tasks.
+  smollm2-360m:
+    - &ablations
+      models: [HuggingFaceTB/SmolLM2-360M]
+      seeds: [100, 13, 21, 42, 87]
+      methods: [direct, channel]
+      variants: [none, gold, random]
+  smollm2-360m-inputs:
+    - {<<: *ablations, variants: [ood, english-words]}
+  smollm2-360m-format:
+    - {<<: *ablations, variants: [labels-only, no-labels]}
+  smollm2-360m-correct:
+    - {<<: *ablations, methods: [paper], variants: [correct-75, correct-50, correct-25, correct-0]}
+  smollm2-360m-k:
+    - {<<: *ablations, methods: [paper], variants: [gold, random], ks: [4, 8, 32]}
+  smollm2-360m-templates:
+    - {<<: *ablations, methods: [paper], templates: [manual]}
+  smollm2-360m-labels:
+    - <<: *ablations
+      variants: [shuffled, constant-label]
+      tasks: &five [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+    - <<: *ablations
+      methods: [channel]
+      variants: [flipped, true-distribution, permuted, english-words-gold]
+      tasks: *five
+
+  # Size, and instruction tuning.
+  smollm2-1.7b-direct:
+    - {models: [HuggingFaceTB/SmolLM2-1.7B], methods: [direct], variants: [none, gold, random]}
+  smollm2-1.7b-channel:
+    - {models: [HuggingFaceTB/SmolLM2-1.7B], methods: [channel], variants: [none, gold, random]}
+  smollm2-360m-instruct:
+    - &instruct
+      <<: *ablations
+      models: [HuggingFaceTB/SmolLM2-360M-Instruct]
+      methods: [direct]
+      variants: [none, gold, random, ood]

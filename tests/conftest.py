@@ -12,6 +12,10 @@ from icl.runs import plan, published
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 GPT2 = "openai-community/gpt2"
+PAPER_SECTIONS = [
+    *("main_result", "correct_labels", "k_ablation", "templates"),
+    *("input_label_mapping", "input_distribution", "label_space", "pair_format"),
+]
 
 gc.set_threshold(100_000)  # speeds up importing torch
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -31,3 +31,13 @@ def with_accuracy(right, of=100, **cell):
     gold = np.arange(of) % 2
     cell |= {"k": 0} if cell.get("variant") == "none" else {}
     return scores_for(gold, np.where(np.arange(of) < right, gold, 1 - gold), kind="multi-choice", **cell)
+
+
+def runs_of(accuracies, **cell):
+    """Five seeds of each variant, each within a point of its accuracy."""
+    wobble = np.random.RandomState(0)
+    return pd.concat(
+        with_accuracy(right + wobble.randint(-1, 2), variant=variant, seed=seed, **cell)
+        for variant, right in accuracies.items()
+        for seed in range(5)
+    )

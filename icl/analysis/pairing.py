@@ -84,8 +84,8 @@ def _keys(parts: list[pd.DataFrame], sides: Sequence[Side]) -> list[list[str]]:
     return keys
 
 
-def paired(items: pd.DataFrame, sides: Sequence[Side]) -> pd.DataFrame:
-    """One row for each run that all `sides` have, with side i's `score_i` and `logprob_i` on the shared items."""
+def _match(items: pd.DataFrame, sides: Sequence[Side]) -> tuple[list[pd.DataFrame], list[list[str]], pd.DataFrame]:
+    """Each side's predictions, the columns that it is matched on, and the items that all sides have."""
     parts = [_pick(items, side) for side in sides]
     keys = _keys(parts, sides)
     shared = parts[0][[*keys[0], "item"]]
@@ -94,7 +94,17 @@ def paired(items: pd.DataFrame, sides: Sequence[Side]) -> pd.DataFrame:
     if shared.empty:
         names = " and ".join(", ".join(map(repr, side.values())) for side in sides)
         raise Unpaired(f"No item was scored under {names} alike. Run them in one Experiment.")
+    return parts, keys, shared
 
+
+def shared_items(items: pd.DataFrame, sides: Sequence[Side]) -> pd.DataFrame:
+    _, _, shared = _match(items, sides)
+    return shared
+
+
+def paired(items: pd.DataFrame, sides: Sequence[Side]) -> pd.DataFrame:
+    """One row for each run that all `sides` have, with side i's `score_i` and `logprob_i` on the shared items."""
+    parts, keys, shared = _match(items, sides)
     result = shared.drop(columns="item").drop_duplicates()
     for i, (part, own) in enumerate(zip(parts, keys, strict=True)):
         by_run = runs(part.merge(shared[[*own, "item"]].drop_duplicates()))

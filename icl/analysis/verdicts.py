@@ -11,7 +11,7 @@ from icl import tasks
 from icl.analysis.claims import CHANNEL, CLAIMS, DIRECT, PAIRED, Claim, Range
 from icl.analysis.intervals import Estimate
 from icl.analysis.metrics import runs
-from icl.analysis.pairing import AVERAGE, COMPARABLE, Unpaired, paired
+from icl.analysis.pairing import AVERAGE, COMPARABLE, Unpaired, shared_items
 from icl.analysis.predictions import Measure, predict
 from icl.analysis.summaries import contrast, shares
 from icl.common.errors import IclError, warn
@@ -90,7 +90,7 @@ class _Trial:
     @cached_property
     def _baselines(self) -> pd.DataFrame:
         """The `gold` and `none` runs of the tasks and seeds that the claim was measured on."""
-        used = paired(self.scope, self.sides)[["method", "task", "seed"]].drop_duplicates()
+        used = shared_items(self.scope, self.sides)[["method", "task", "seed"]].drop_duplicates()
         rows = self.scope[self.scope["variant"].isin(["gold", "none"])].merge(used)
         return runs(rows) if len(rows) else rows
 

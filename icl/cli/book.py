@@ -5,45 +5,17 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import nbformat
-import yaml
 
 from icl.cli import assignments, executing
-from icl.cli.notebooks import Section, sections
+from icl.cli.notebooks import Section
 from icl.cli.render import mathjax
-from icl.common.errors import IclError, SectionError, brief, unknown
+from icl.common.errors import IclError, SectionError
 from icl.common.files import HOME
 
 _MARK = ".icl-book"  # in each folder that a build has made, and that the next may therefore replace
 _SLOWEST = ("gpt_series", "your_own_data")  # these start first, so that no core waits for them at the end
-
-
-def read_parameters(path: Path | None) -> list[Section]:
-    """Every section, with the values under `all` that it has a parameter for, and then those under its name."""
-    given: Any = {}
-    if path:
-        try:
-            given = yaml.safe_load(path.read_bytes()) or {}
-        except (OSError, yaml.YAMLError) as error:
-            raise IclError(f"Cannot read {path} ({brief(error)}). Give a YAML file of parameters.") from error
-        if not isinstance(given, dict) or not all(isinstance(part, dict) for part in given.values()):
-            raise IclError(
-                f"{path} should hold parameters under 'all' or a section's name, as in 'all: {{n_eval: 64}}'."
-            )
-    for name in given.keys() - {"all", *sections()}:
-        raise unknown("section", name, ["all", *sections()])
-    common, types = given.get("all", {}), {name: Section(name).types for name in sections()}
-    for name in common.keys() - (known := {name for own in types.values() for name in own}):
-        raise unknown("parameter", name, sorted(known))
-    for name in (name for name in common if f"{name}s" in known):  # it would leave the paper's sections as they are
-        few = ", ".join(section for section, own in types.items() if name in own)
-        raise IclError(f"Under 'all', {name!r} would reach only {few}. Write '{name}s', or put it under a section.")
-    return [
-        Section(name, {key: value for key, value in common.items() if key in own} | given.get(name, {}))
-        for name, own in types.items()
-    ]
 
 
 def _for_sphinx(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
@@ -54,7 +26,7 @@ def _for_sphinx(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
     return notebook
 
 
-def build(book: list[Section], out: Path, ray: str = "") -> Path:
+def build(book: list[Section], out: Path) -> Path:
     """Leaves the executed sources in `out`/source and the book in `out`/html."""
     for folder in (out / "source", out / "html"):
         if folder.exists() and not (folder / _MARK).exists():
@@ -68,7 +40,7 @@ def build(book: list[Section], out: Path, ray: str = "") -> Path:
             shutil.copyfile(file, source / file.name)
         (source / "_mathjax").mkdir()
         shutil.copyfile(mathjax(), source / "_mathjax" / mathjax().name)
-        executed = executing.execute({section.path: section.parameters for section in book}, ray)
+        executed = executing.execute({section.path: section.parameters for section in book})
         for section, notebook in zip(book, executed, strict=True):
             nbformat.write(_for_sphinx(notebook), source / f"{section.name}.ipynb")
 
@@ -77,7 +49,7 @@ def build(book: list[Section], out: Path, ray: str = "") -> Path:
             nbformat.write(assignments.student_view(name), source / "assignments" / f"{name}.ipynb")
 
         print("Rendering", file=sys.stderr)
-        command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", str(source)]
+        command = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()", "build", str(source)]
         result = subprocess.run(
             [*command, "-W", "--keep-going", "-q", "--path-output", scratch], capture_output=True, text=True
         )

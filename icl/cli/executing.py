@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,10 @@ from icl.scoring.options import RAY
 
 AT_ONCE, MEMORY = 4, 3 * 10**9  # the most notebooks that run together, and the bytes that each may need
 _COMMAND = [
-    *(sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"),
+    *(sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"),
+    # The working folder comes last, so that a user's modules import, and an icl.py or a random.py there hides nothing.
+    "--InteractiveShellApp.ignore_cwd=True",
+    "--IPKernelApp.exec_lines=import os, sys; sys.path.append(os.getcwd())",
     "--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000)",  # collecting is a quarter of importing torch
 ]
 _NO_WIDGETS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
@@ -70,17 +73,15 @@ class _Kernel(AsyncKernelManager):
             process.kill()
 
 
-def execute(
-    notebooks: Mapping[Path, dict[str, Any]], ray: str = "", out: Path | None = None
-) -> list[nbformat.NotebookNode]:
+def execute(notebooks: Mapping[Path, dict[str, Any]], out: Path | None = None) -> list[nbformat.NotebookNode]:
     """Each notebook with its parameters. Figures and tables are saved beside `out`, under its name.
 
     With their defaults, notebooks mostly analyse and draw, which takes one core, so a few run at once. With other
     parameters they take turns: they share cells, and two copies of a model might not fit.
     """
     cores, room = psutil.cpu_count(logical=False) or 1, psutil.virtual_memory().available // MEMORY
-    at_once = 1 if ray or any(notebooks.values()) else max(1, min(len(notebooks), cores, AT_ONCE, room))
-    environment = _NO_WIDGETS | {OUT: str(out.resolve()) if out else ""} | ({RAY: ray} if ray else {})
+    at_once = 1 if os.environ.get(RAY) or any(notebooks.values()) else max(1, min(len(notebooks), cores, AT_ONCE, room))
+    environment = _NO_WIDGETS | {OUT: str(out.resolve()) if out else ""}
     environment |= {"OMP_NUM_THREADS": str(cores // at_once)} if at_once > 1 else {}
     kernels = [_Kernel(environment) for _ in range(at_once)]
     waiting, executed = iter(list(enumerate(notebooks, 1))), {}  # a list's iterator is safe to share among threads
@@ -97,13 +98,20 @@ def execute(
     # Even one kernel gets a thread, so that Ctrl-C arrives here and not inside nbclient, where it ends in a traceback.
     with ThreadPoolExecutor(at_once) as pool:
         try:
-            for future in as_completed([pool.submit(work, kernel) for kernel in kernels]):
-                future.result()
+            running = {pool.submit(work, kernel) for kernel in kernels}
+            while running:  # in short waits, since on Windows Ctrl-C does not end one
+                finished, running = wait(running, timeout=0.1)
+                for future in finished:
+                    future.result()
         except BaseException:
             for kernel in kernels:
                 kernel.kill()
             raise
     return [executed[path] for path in notebooks]
+
+
+def _belongs_on_page(output: nbformat.NotebookNode) -> bool:
+    return bool(output.get("name") != "stderr" and output.get("ename") != "SystemExit")
 
 
 def _papermill(path: Path, parameters: dict[str, Any], kernel: _Kernel) -> nbformat.NotebookNode:
@@ -127,5 +135,5 @@ def _papermill(path: Path, parameters: dict[str, Any], kernel: _Kernel) -> nbfor
         raise SectionError(f"{path.stem} stopped ({brief(error)}). What it had scored is kept.") from None
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+            cell.outputs = [output for output in cell.outputs if _belongs_on_page(output)]
     return notebook

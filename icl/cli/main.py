@@ -1,5 +1,6 @@
 """The `icl` command."""
 
+import os
 import random
 import sys
 import warnings
@@ -11,7 +12,9 @@ import typer
 
 from icl.cli import course
 from icl.cli.check import check
-from icl.common.errors import IclError, IclWarning, SectionError
+from icl.cli.protect import protect
+from icl.common.errors import IclError, IclWarning, SectionError, warn
+from icl.scoring.options import RAY
 
 app = typer.Typer(
     help='Rerun "Rethinking the Role of Demonstrations" (Min et al. 2022).',
@@ -22,6 +25,7 @@ app = typer.Typer(
 )
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
 Ray = Annotated[str, typer.Option(metavar="ADDRESS", help="Score on a Ray cluster: its address, or 'local'.")]
+Params = Annotated[Path | None, typer.Option(metavar="FILE", help="Parameters, in YAML.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Report cells, tokens and time, and score nothing.")]
 
 
@@ -41,38 +45,65 @@ def _pairs(words: list[str]) -> dict[str, str]:
     return dict(zip(words[1::3], words[2::3], strict=True))
 
 
+def _use_cluster(address: str) -> None:
+    if address:
+        os.environ[RAY] = address
+
+
+def _repeat_in_terminal(notebook: Any) -> None:
+    """The page's notes, and whatever the cells tagged `terminal` print."""
+    from icl.pages.html import NOTE
+
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            if note := output.get("metadata", {}).get(NOTE):
+                warn(note)
+            elif "terminal" in cell.metadata.get("tags", []):
+                print(output.get("text", ""), end="")
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def run(
-    context: typer.Context, section: str, out: Out = Path("_build"), dry_run: DryRun = False, ray: Ray = ""
-) -> None:
-    """Rerun one section. Set its parameters with -p NAME VALUE, and write a list as a,b,c."""
-    from icl.cli.notebooks import Section
-    from icl.cli.render import save
-
-    chosen = Section(section, _pairs(context.args))
-    if dry_run:
-        return _report_cost([chosen])
-    chosen.check()
-    out.mkdir(parents=True, exist_ok=True)
-    print(save(chosen.execute(out, ray), out / section))
-
-
-@app.command()
-def book(
+    context: typer.Context,
+    section: str,
     out: Out = Path("_build"),
-    params: Annotated[Path | None, typer.Option(metavar="FILE", help="Parameters for the sections, in YAML.")] = None,
+    params: Params = None,
     dry_run: DryRun = False,
     ray: Ray = "",
 ) -> None:
-    """Execute every notebook and render DIR/html/index.html."""
-    from icl.cli.book import build, read_parameters
+    """Rerun one section. Set its parameters with -p NAME VALUE, and write a list as a,b,c."""
+    from icl.cli.notebooks import Section
+    from icl.cli.parameter_files import for_section
+    from icl.cli.render import save
 
-    sections = read_parameters(params)
+    _use_cluster(ray)
+    chosen = Section(section, for_section(params, section) | _pairs(context.args))
+    if dry_run:
+        return _report_cost([chosen])
+    written = [f"{section}.ipynb", f"{section}.html", f"{section}-summary.csv", "summary.csv", "verdicts.csv"]
+    protect([params, *chosen.inputs], out, [*written, f"figures/{section}-*.png"])
+    chosen.check()
+    out.mkdir(parents=True, exist_ok=True)
+    notebook = chosen.execute(out)
+    page = save(notebook, out / section)
+    _repeat_in_terminal(notebook)
+    print(page)
+
+
+@app.command()
+def book(out: Out = Path("_build"), params: Params = None, dry_run: DryRun = False, ray: Ray = "") -> None:
+    """Execute every notebook and render DIR/html/index.html."""
+    from icl.cli.book import build
+    from icl.cli.parameter_files import for_book
+
+    _use_cluster(ray)
+    sections = for_book(params)
     if dry_run:
         return _report_cost(sections)
+    protect([params, *(path for section in sections for path in section.inputs)], out, ["source", "html"])
     for section in sections:
         section.check()
-    print(build(sections, out, ray))
+    print(build(sections, out))
 
 
 app.command()(check)
@@ -107,12 +138,14 @@ app.add_typer(course.commands)
 
 def main() -> None:
     show_other = warnings.showwarning
+    seen: set[str] = set()
 
     def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if category is IclWarning:
-            print(f"Note: {message}", file=sys.stderr)
-        else:
+        if category is not IclWarning:
             show_other(message, category, *where, **more)
+        elif str(message) not in seen:
+            seen.add(str(message))
+            print(f"Note: {message}", file=sys.stderr)
 
     warnings.showwarning = show
     try:

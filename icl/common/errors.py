@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 class IclError(ValueError):
-    """A problem that the user can fix. The message names the cause and the remedy."""
+    """A `ValueError` for a problem that the user can fix. The message names the cause and the remedy."""
 
 
 class SectionError(RuntimeError):

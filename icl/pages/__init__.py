@@ -4,7 +4,7 @@ from icl.pages import findings, tables
 from icl.pages.findings import answer
 from icl.pages.html import export, export_summary
 from icl.pages.live import prompts
-from icl.pages.page import begin, figure, lacks, notes, source, variant_source
+from icl.pages.page import begin, example_model, figure, notes, numbers, record_run, source, variant_source
 from icl.pages.released import (
     bars,
     by_task,
@@ -23,7 +23,7 @@ from icl.pages.released import (
     scores,
 )
 from icl.pages.tables import aspects, kept
-from icl.pages.verdicts import verdict_table
+from icl.pages.verdicts import verdict_table, verdicts_as_text
 
 __all__ = [
     "answer",
@@ -36,16 +36,18 @@ __all__ = [
     "correct_variants",
     "differences",
     "dose",
+    "example_model",
     "export",
     "export_summary",
     "figure",
     "findings",
     "k_curves",
     "kept",
-    "lacks",
     "notes",
+    "numbers",
     "on_classes",
     "prompts",
+    "record_run",
     "run",
     "say",
     "say_gain_kept",
@@ -56,4 +58,5 @@ __all__ = [
     "tables",
     "variant_source",
     "verdict_table",
+    "verdicts_as_text",
 ]

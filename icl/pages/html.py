@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 
 from icl.common.errors import IclError
 from icl.common.files import replacing
-from icl.plot.theme import BookFigure, png
+from icl.plot.theme import LEGEND_HEIGHT, BookFigure, png
 
-OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and summary.csv
+OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and tables
+NOTE = "icl_note"  # in the metadata of an output, a note that `icl run` also prints
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
@@ -23,8 +24,8 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
     return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup("").join(children))  # type: ignore[arg-type]
 
 
-def show(*children: object) -> None:
-    display(HTML(str(tag("div", *children, class_="icl tex2jax_ignore mathjax_ignore"))))
+def show(*children: object, metadata: dict[str, str] | None = None) -> None:
+    display(HTML(str(tag("div", *children, class_="icl tex2jax_ignore mathjax_ignore"))), metadata=metadata)
 
 
 def table(head: Sequence[object], rows: Iterable[Sequence[object] | Markup], caption: object = "") -> Markup:
@@ -45,14 +46,19 @@ def folded(summary: str, *children: object) -> Markup:
     return tag("details", tag("summary", summary), *children)
 
 
-def _stacked(drawn: Figure) -> Figure:
-    """A copy with its panels one under another, for a phone."""
+def _stacked(drawn: Figure, keep: Sequence[int]) -> Figure:
+    """A copy with some of its panels, one under another."""
     copy = deepcopy(drawn)
-    rows, columns = copy.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
-    grid = copy.add_gridspec(len(copy.axes), 1)
-    for i, axes in enumerate(copy.axes):
-        axes.set_subplotspec(grid[i])
-    copy.set_size_inches(drawn.get_figwidth() / columns, drawn.get_figheight() / rows * len(copy.axes))
+    panels = copy.axes
+    rows, columns = panels[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    grid = copy.add_gridspec(len(keep), 1)
+    for i, axes in enumerate(panels):
+        if i in keep:
+            axes.set_subplotspec(grid[keep.index(i)])
+        else:
+            axes.remove()
+    height = (drawn.get_figheight() - LEGEND_HEIGHT) / rows * len(keep) + LEGEND_HEIGHT
+    copy.set_size_inches(drawn.get_figwidth() / columns, height)
     return copy
 
 
@@ -61,13 +67,18 @@ def _address(content: bytes) -> str:
 
 
 def figure(name: str, drawn: Figure, caption: str) -> Markup:
-    """A figure with its alt text and caption. `icl run` also saves it as a file."""
+    """A figure with its alt text and caption. `icl run` also saves it as files: whole, and panel by panel."""
     content = png(drawn)
-    _save(f"figures/{{section}}-{name}-1.png", content)
+    panels = range(len(drawn.axes) if isinstance(drawn, BookFigure) else 0)
+    if os.environ.get(OUT):
+        _save(f"figures/{{section}}-{name}.png", content)
+        for i in panels:
+            _save(f"figures/{{section}}-{name}-{i + 1}.png", png(_stacked(drawn, [i])))
     alt = getattr(drawn, "description", "").strip() or caption
     image = Markup('<img src="{}" alt="{}" width="{}">').format(_address(content), alt, int(80 * drawn.get_figwidth()))
-    if isinstance(drawn, BookFigure) and len(drawn.axes) > 1:
-        narrow = Markup('<source media="(max-width: 34rem)" srcset="{}">').format(_address(png(_stacked(drawn))))
+    if len(panels) > 1:
+        for_phones = _address(png(_stacked(drawn, panels)))
+        narrow = Markup('<source media="(max-width: 34rem)" srcset="{}">').format(for_phones)
         image = tag("picture", narrow, image)
     return tag("figure", tag("div", image, class_="icl-panels"), tag("figcaption", caption, class_="icl-caption"))
 

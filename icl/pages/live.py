@@ -12,7 +12,7 @@ from icl.analysis.predictions import predict
 from icl.common.words import count, percentage, short_names
 from icl.experiment import Experiment
 from icl.pages.html import show, tag
-from icl.pages.page import notes
+from icl.pages.page import example_model, notes
 from icl.prompts.cell import CELL, Cell, CellPrompts
 from icl.runs.published import published
 from icl.runs.sources import Sources
@@ -61,14 +61,14 @@ def prompts(
     *,
     task: str = "bundled-topic",
     ks: Sequence[int] = (6,),
-    templates: Sequence[str] = ("minimal",),
+    templates: Sequence[Any] = ("minimal",),
     n_eval: int = 12,
     device: str = "auto",
     dtype: str = "float32",
 ) -> None:
     """One card for each variant, with the first model, method and seed of `like`."""
     experiment = like.replace(
-        models=like.models[0],
+        models=example_model(like),
         methods=like.methods[0],
         seeds=like.seeds[0],
         tasks=task,

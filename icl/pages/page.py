@@ -1,9 +1,10 @@
 """A chapter's furniture: notes, captioned figures, and the code that it explains."""
 
 import inspect
+import os
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,13 +13,19 @@ from IPython import get_ipython
 from IPython.display import Markdown, display
 from matplotlib.figure import Figure
 
+from icl.analysis.summaries import summarise
 from icl.common.errors import IclWarning
+from icl.common.parameters import as_list
+from icl.experiment import Experiment
 from icl.pages import html
 from icl.pages.html import show, tag
+from icl.pages.tables import summary
 from icl.pages.words import provenance
 from icl.prompts import variants
-from icl.prompts.own_variants import name_of
+from icl.runs.published import published
+from icl.scoring.checkpoint import hub_id
 
+SMALL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
 _show_in_terminal = warnings.showwarning
 
 
@@ -31,7 +38,7 @@ def _show_notes() -> None:
             _show_in_terminal(message, category, *where, **more)
         elif str(message) not in seen:
             seen.add(str(message))
-            show(tag("p", message, class_="icl-note"))
+            show(tag("p", message, class_="icl-note"), metadata={html.NOTE: str(message)})
 
     warnings.simplefilter("always", IclWarning)
     warnings.showwarning = show_warning
@@ -50,20 +57,33 @@ def notes() -> Iterator[None]:
         yield
 
 
-def lacks(scores: pd.DataFrame, values: Sequence[Any], on: str = "variant") -> bool:
-    """Whether the run has no scores for one of `values`, in which case the page says so."""
-    absent = [str(value) for value in map(name_of, values) if not (scores[on] == value).any()]
-    if absent:
-        show(tag("p", f"This run has no scores for {', '.join(absent)}.", class_="icl-note"))
-    return bool(absent)
-
-
 def figure(drawn: Figure, scores: pd.DataFrame, lead: str, name: str = "scores") -> None:
     """Show a figure, with a caption that says what it rests on."""
     caption = f"{lead} {provenance(scores)}"
     if getattr(drawn, "cites_paper", False):
         caption += " Hatched or hollow marks are the paper's, read from its figure: whole splits, and no intervals."
     show(html.figure(name, drawn, caption))
+
+
+def record_run(scores: pd.DataFrame) -> None:
+    """Save the run's summary beside the page. A run at k = 0 alone ends the chapter here."""
+    if os.environ.get(html.OUT):
+        html.export_summary(summarise(scores))
+    if set(scores["variant"]) == {"none"}:
+        show(tag("p", "This run has no demonstrations, so there is nothing to compare.", class_="icl-note"))
+        summary(summarise(scores))
+        raise SystemExit(0)  # which papermill takes for the notebook's end
+
+
+def numbers(given: Any) -> list[int]:
+    return [int(number) for number in as_list(given)]
+
+
+def example_model(experiment: Experiment) -> str:
+    """The experiment's first model, unless that is a large one whose published scores spare the reader its weights."""
+    model = experiment.models[0]
+    is_published = hub_id(model) in published().manifest["models"]
+    return SMALL_MODELS[0] if is_published and model not in SMALL_MODELS else model
 
 
 def source(*functions: Any) -> None:

@@ -11,12 +11,20 @@ from icl.common.errors import IclError
 from icl.common.parameters import as_list
 from icl.experiment import Experiment, PerModel
 from icl.pages import findings, tables, verdicts
-from icl.pages.html import export_summary
-from icl.pages.page import figure, lacks, notes
+from icl.pages.html import export_summary, show, tag
+from icl.pages.page import figure, notes
 from icl.prompts.own_variants import name_of
 from icl.prompts.variants import percent_correct
 from icl.runs.published import published
 from icl.runs.sources import Sources
+
+
+def lacks(scores: pd.DataFrame, values: Sequence[Any], on: str = "variant") -> bool:
+    """Whether the run has no scores for one of `values`, in which case the page says so."""
+    absent = [str(value) for value in map(name_of, values) if not (scores[on] == value).any()]
+    if absent:
+        show(tag("p", f"This run has no scores for {', '.join(absent)}.", class_="icl-note"))
+    return bool(absent)
 
 
 def run(

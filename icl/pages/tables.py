@@ -54,7 +54,10 @@ def comparisons(*differences: pd.DataFrame) -> None:
     if not differences:
         return
     rows = pd.concat(differences)
-    rows["what"] = rows["comparison"] + ", " + rows["variant"] if "variant" in rows else rows["comparison"]
+    rows["what"] = rows["comparison"]
+    if "variant" in rows:
+        rows["what"] += ", " + rows["variant"]
+    rows["what"] += rows["calibrated"].map({True: ", calibrated", False: ""})
     show_rows(
         rows,
         ["Difference", "Score", "Log-prob."],

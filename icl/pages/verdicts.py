@@ -1,6 +1,6 @@
 """The result of `judge` as tables."""
 
-from math import inf
+from math import inf, isnan
 from typing import Any
 
 import pandas as pd
@@ -82,7 +82,7 @@ def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:
     show(table(["Setting", "Ours", "Log-prob.", "Verdict"], lines, _CAPTION))
 
 
-def as_text(judged: pd.DataFrame) -> str:
+def verdicts_as_text(judged: pd.DataFrame) -> str:
     """For a terminal."""
     measured = judged[judged["verdict"] != NOT_MEASURED]
     if measured.empty:
@@ -92,6 +92,8 @@ def as_text(judged: pd.DataFrame) -> str:
         lines.append(f"{claim} ({rows['quantity'].iloc[0]})")
         for row in rows.itertuples():
             figures = f"{number(row.value)} ({number(row.low)} to {number(row.high)})"
-            lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}")
+            figures = "no share" if isnan(row.value) else figures
+            task = "" if row.task == AVERAGE else f": {row.task}"
+            lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}{task}")
     counts = tally(judged).rename_axis(index=None, columns=None).to_string()
     return "\n".join([*lines, "", counts]).replace("−", "-").replace("–", "?")

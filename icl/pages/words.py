@@ -47,9 +47,9 @@ def provenance(scores: pd.DataFrame, marks: str = "Whiskers") -> str:
     if scores.groupby("model")["task"].nunique().nunique() > 1:
         text += " Not every model was run on every task."
     manifest = published().manifest
-    if set(models) <= manifest["models"].keys():
+    if set(names) <= manifest["tasks"].keys():
         sampled = any(size < manifest["tasks"].get(task, {}).get("items", 0) for (task, _), size in items.items())
-        text += f" This rests on small models{' and sampled items' * sampled}, unlike the paper."
+        text += " The items are a sample, unlike the paper's." * sampled
     if set(names) & tasks.BUNDLED.keys():
         text += " The bundled tasks are model-labelled, and are not the paper's."
     return text

@@ -76,7 +76,7 @@ def _curves(summary: pd.DataFrame, paper: pd.DataFrame | None, place: Place, on_
     paper = the_paper.comparable(paper, summary)
     colours = theme.colours(ours["variant"].unique()) | {"ours": INK}
     parts = {
-        f"{title}: {', '.join(setting)}": own
+        f"{title}\n{', '.join(setting)}": own
         for title, rows in frames.by_kind(ours)
         for setting, own in rows.groupby("setting", sort=False)
     }

@@ -31,7 +31,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
         >>> scores = icl.Experiment(tasks="paper", methods="channel").run()
         >>> figure = plot.by_task(icl.compare(scores, "gold", "random"), paper=plot.paper_scores(3, "GPT-2 Large"))
         >>> figure.axes[0].get_title()
-        'Classification: GPT-2 124M, channel'
+        'Classification\\nGPT-2 124M, channel'
     """
     frames.require(differences, "difference", "compare")
     paper = the_paper.comparable(paper, differences)
@@ -41,7 +41,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
     parts = [own for _, own in rows.sort_values("kind", kind="stable").groupby([*apart, "setting"], sort=False)]
     titles = [_title(own) for own in parts]
     tables = [pd.concat([_in_order(own), *_cited(paper, own)], ignore_index=True) for own in parts]
-    with theme.panels(titles, height=1.3 + 0.2 * max(map(len, tables))) as (figure, panels):
+    with theme.panels(titles, height=1.1 + 0.2 * max(map(len, tables))) as (figure, panels):
         for axes, title, table in zip(panels, titles, tables, strict=True):
             _draw(axes, table)
             figure.cites_paper |= not table["is_ours"].all()
@@ -52,7 +52,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
 def _title(rows: pd.DataFrame) -> str:
     first = rows.iloc[0]
     names = [*first["setting"], *([first["variant"]] if "variant" in rows else [])]
-    return f"{first['kind'].capitalize()}: {', '.join(names)}".removesuffix(": ")
+    return f"{first['kind'].capitalize()}\n{textwrap.fill(', '.join(names), 26)}".strip()  # beside long task names
 
 
 def _in_order(rows: pd.DataFrame) -> pd.DataFrame:

@@ -94,4 +94,5 @@ def axis_label(rows: pd.DataFrame) -> str:
 
 def readings(title: str, labels: pd.Series, values: pd.Series) -> str:
     """One panel's numbers in words."""
-    return f"{title}: {'; '.join(f'{label} {number(value)}' for label, value in zip(labels, values, strict=True))}."
+    each = "; ".join(f"{label} {number(value)}" for label, value in zip(labels, values, strict=True))
+    return f"{', '.join(title.splitlines())}: {each}."

@@ -63,12 +63,11 @@ def beside(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame:
     columns = [name for name in ("kind", "method", "template") if name in ours]
     rows = paper.merge(ours[columns].drop_duplicates())
     telling = [name for name in columns if ours[name].nunique() > 1]
-    settings = [
-        (row["model"], *(row[name] for name in telling), f"paper, {_size(row['tasks'], row['kind'])} tasks")
-        for row in rows.to_dict("records")
-    ]
+    settings = []
+    for row in rows.to_dict("records"):
+        size = sum(tasks.CATALOGUE[name].kind == row["kind"] for name in tasks.GROUPS[row["tasks"]])
+        as_many = "tasks" in ours and (ours.loc[ours["task"] == AVERAGE, "tasks"] == size).all()
+        settings.append(
+            (row["model"], *(row[name] for name in telling), "(paper)" if as_many else f"(paper, {size} tasks)")
+        )
     return rows.assign(setting=settings)
-
-
-def _size(group: str, kind: str) -> int:
-    return sum(tasks.CATALOGUE[name].kind == kind for name in tasks.GROUPS[group])

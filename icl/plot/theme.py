@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
@@ -11,6 +12,9 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
+
+from icl.common.errors import warn
 
 # Okabe and Ito's colours and Paul Tol's, which stay apart for colour-blind readers.
 COLOURS = {
@@ -33,8 +37,11 @@ COLOURS = {
 _SPARE = ["#664400", "#EE99AA", "#004488", "#DDCC77", "#444444", "#99DDFF"]  # for any other variant
 INK = "#222222"
 PANEL_WIDTH = 4.2  # inches, which are legible on a phone
+LEGEND_HEIGHT = 0.6
+# Users name their tasks in any script. Matplotlib takes a letter from the first font that has it.
+_WIDER_FONTS = {"Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei"}
 THEME: Any = {
-    "font.family": "DejaVu Sans",
+    "font.family": ["DejaVu Sans", *sorted(_WIDER_FONTS & set(get_font_names()))],
     "font.size": 10,
     "axes.titlesize": 10.5,
     "axes.grid": True,
@@ -50,6 +57,17 @@ THEME: Any = {
 }
 
 
+@contextmanager
+def _one_note_for_missing_glyphs() -> Iterator[None]:
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for one in caught:
+        if not str(one.message).startswith("Glyph "):
+            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+    if any(str(one.message).startswith("Glyph ") for one in caught):
+        warn("No installed font has all the letters of a name in this figure. Install Noto Sans CJK, or rename it.")
+
+
 class BookFigure(Figure):
     """Shows itself in a notebook without pyplot, and embeds TrueType fonts, since publishers refuse Type 3."""
 
@@ -59,7 +77,7 @@ class BookFigure(Figure):
     def savefig(self, fname: Any, **options: Any) -> None:
         # PdfPages embeds its fonts when it is closed, by the settings of that moment, so they must not differ now.
         fonts = {} if isinstance(fname, PdfPages) else {"pdf.fonttype": 42, "ps.fonttype": 42}
-        with mpl.rc_context(THEME | fonts):
+        with mpl.rc_context(THEME | fonts), _one_note_for_missing_glyphs():
             super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
@@ -86,11 +104,11 @@ def panels(
     columns = min(2, len(titles))
     rows = -(-len(titles) // columns)
     with mpl.rc_context(THEME):
-        figure = BookFigure(figsize=(width * columns, height * rows + 0.6), layout="constrained")
+        figure = BookFigure(figsize=(width * columns, height * rows + LEGEND_HEIGHT), layout="constrained")
         grid = figure.add_gridspec(rows, columns)
         axes = [figure.add_subplot(grid[i]) for i in range(len(titles))]
         for one, title in zip(axes, titles, strict=True):
-            one.set_title(textwrap.fill(title, int(width * 9)))
+            one.set_title("\n".join(textwrap.fill(line, int(width * 9)) for line in title.splitlines()))
         yield figure, axes
         _legend(figure)
 

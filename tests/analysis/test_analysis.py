@@ -1,17 +1,13 @@
 import io
-from math import inf
 
 import numpy as np
 import pandas as pd
 import pytest
-from made_scores import scores_for, with_accuracy
+from made_scores import runs_of, scores_for, with_accuracy
 from scipy import stats
 
 import icl
 from icl.analysis import intervals
-from icl.analysis.claims import CLAIMS
-from icl.analysis.intervals import Estimate
-from icl.analysis.verdicts import judge, verdict
 
 
 def average(table):
@@ -98,14 +94,17 @@ def test_a_mistaken_comparison(arguments, message):
 
 
 @pytest.mark.parametrize("seeds", [3, 5])
-@pytest.mark.parametrize("protocol", ["revised", "authors"])
-def test_intervals_cover_a_known_gap(protocol, seeds):
-    """600 experiments of four tasks. Under `authors` a seed's luck with its random labels is shared by all tasks."""
+@pytest.mark.parametrize(
+    ("protocol", "other"), [("revised", "random"), ("authors", "random"), ("revised", "random-authors")]
+)
+def test_intervals_cover_a_known_gap(protocol, other, seeds):
+    """600 experiments of four tasks. In the authors' draw, a seed's luck with its labels is shared by all tasks."""
+    has_own_luck = (protocol, other) == ("revised", "random")
     random, gaps, trials, items = np.random.RandomState(0), np.array([0.0, 0.04, 0.08, 0.2]), 600, 32
     trial, task, seed, item = (axis.ravel() for axis in np.indices((trials, 4, seeds, items)))
     luck = random.uniform(-0.1, 0.1, (2, trials, 4, seeds))
     chance = {"gold": 0.7 + luck[0, trial, task, seed]}
-    chance["random"] = chance["gold"] - gaps[task] + luck[1, trial, task * (protocol == "revised"), seed]
+    chance[other] = chance["gold"] - gaps[task] + luck[1, trial, task * has_own_luck, seed]
     cells = {"model": np.repeat(trial, 2), "task": np.repeat(task, 2), "seed": np.repeat(seed, 2), "protocol": protocol}
     runs = [
         scores_for(0 * item, (random.rand(len(p)) > p).astype(int), 2, "multi-choice", item, variant=variant).assign(
@@ -113,10 +112,10 @@ def test_intervals_cover_a_known_gap(protocol, seeds):
         )
         for variant, p in chance.items()
     ]
-    table = icl.compare(pd.concat(runs), "gold", "random")
+    table = icl.compare(pd.concat(runs), "gold", other)
     truth = 100 * table["task"].map(dict(enumerate(gaps)) | {"average": gaps.mean()})
     covered = ((table["low"] <= truth) & (truth <= table["high"])).groupby(table["task"] == "average").mean()
-    print(f"{protocol}, {seeds} seeds: one task {covered[False]:.1%}, average {covered[True]:.1%}")
+    print(f"{protocol}, {other}, {seeds} seeds: one task {covered[False]:.1%}, average {covered[True]:.1%}")
     assert covered.between(0.92, 0.99).all()
 
 
@@ -129,41 +128,8 @@ def test_the_interval_of_a_ratio_covers_it():
     assert np.mean(covered) >= 0.92
 
 
-def runs_of(accuracies):
-    wobble = np.random.RandomState(0)
-    return pd.concat(
-        with_accuracy(n + wobble.randint(-1, 2), variant=v, seed=s) for v, n in accuracies.items() for s in range(5)
-    )
-
-
 def test_the_slope_and_the_share_of_the_gain():
     scores = runs_of({"none": 40, "gold": 80, "correct-50": 75, "correct-0": 70})
     assert average(icl.slope(scores))["difference"] == pytest.approx(10, abs=1)
     assert average(icl.share_of_gain(scores, "correct-0"))["share"] == pytest.approx(75, abs=2)
     assert np.isnan(average(icl.share_of_gain(runs_of({"none": 50, "gold": 50, "random": 60}), "random"))["share"])
-
-
-@pytest.mark.parametrize(
-    ("found", "holds", "expected"),
-    [
-        (Estimate(1, -2, 4), (-5, 5), "agrees"),
-        (Estimate(1, -20, 22), (-5, 5), "inconclusive"),
-        (Estimate(9, 6, 12), (-5, 5), "disagrees"),
-        (Estimate(-3, -4, -2), (0, inf), "disagrees"),
-        (Estimate(0, 0, 0), (-5, 5), "inconclusive"),
-        (Estimate(0), (-5, 5), "inconclusive"),
-    ],
-)
-def test_the_rule_for_verdicts(found, holds, expected):
-    assert verdict(found, holds) == expected
-
-
-def test_every_claim_gets_a_row_and_follows_the_scores():
-    table = judge(runs_of({"none": 40, "gold": 80, "random": 60}))
-    assert set(table["claim"]) == {claim.finding for claim in CLAIMS}
-    measured = table[table["verdict"] != "not measured"]
-    assert {row.claim: row.verdict for row in measured.itertuples()} == {
-        "Demonstrations help.": "agrees",
-        "Random labels cost little.": "disagrees",
-        "On some task, random labels cost more than a little.": "agrees",
-    }

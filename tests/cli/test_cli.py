@@ -9,16 +9,13 @@ import pandas as pd
 import papermill
 import psutil
 import pytest
-from conftest import ROOT, python
+from conftest import PAPER_SECTIONS, ROOT, python
+from servers import LOOPBACK_ONLY, closed_address
 
-from icl.cli import book, executing, notebooks
+from icl.cli import executing, notebooks
 from icl.cli.notebooks import Section, sections
+from icl.cli.parameter_files import for_book
 from icl.common.errors import SectionError
-
-PAPER_SECTIONS = [
-    *("main_result", "correct_labels", "k_ablation", "templates"),
-    *("input_label_mapping", "input_distribution", "label_space", "pair_format"),
-]
 
 
 @pytest.mark.parametrize(
@@ -172,8 +169,51 @@ cli.main()
     assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
+def test_ctrl_c_needs_no_posix_signal(tmp_path):
+    """On Windows it only sets a flag, which a thread that is waiting does not see. `interrupt_main` does the same."""
+    script = """
+import _thread, pathlib, signal, threading, time
+from icl.cli import executing
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def press():
+    while not pathlib.Path("started").exists():
+        time.sleep(0.1)
+    _thread.interrupt_main()
+
+threading.Thread(target=press).start()
+try:
+    executing.execute({pathlib.Path("slow.ipynb"): {}})
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    notebook_of(tmp_path / "slow.ipynb", "import time; open('started', 'w'); time.sleep(300); open('ended', 'w')")
+    assert python("-c", script, cwd=tmp_path) == "stopped\n" and not (tmp_path / "ended").exists()
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "main_result-summary.csv", "figures/main_result-scores.png"])
+def test_an_input_is_never_overwritten(cli, tmp_path, name):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / name).write_text("text,label")
+    status, _, errors = cli("run", "main_result", "-p", "tasks", tmp_path / name, "--out", tmp_path)
+    assert status == 2 and "would be overwritten" in errors and (tmp_path / name).read_text() == "text,label"
+
+
+def test_the_book_finds_a_model_unreachable_before_any_kernel_starts(tmp_path):
+    script = """
+from icl.cli import executing, main
+executing.execute = None
+try:
+    main.main()
+except SystemExit as stop:
+    print(stop.code)
+"""
+    offline = {"HF_HOME": tmp_path, "HF_ENDPOINT": closed_address()}
+    assert python("-c", LOOPBACK_ONLY + script, "book", cwd=tmp_path, **offline) == "2\n"
+
+
 def test_the_papers_own_grid():
-    chosen = {section.name: section.experiments()[0] for section in book.read_parameters(ROOT / "book/paper.yml")}
+    chosen = {section.name: section.experiments()[0] for section in for_book(ROOT / "book/paper.yml")}
     sizes = {e.models[0]: (len(e.tasks), len(e.seeds), e.n_eval, e.protocol) for e in chosen["main_result"]}
     assert sizes.pop("fairseq-13b") == (6, 3, "all", "authors")
     assert sizes == dict.fromkeys(["gpt2-large", "metaicl", "gpt-j", "fairseq-6.7b"], (26, 5, "all", "authors"))

@@ -13,7 +13,7 @@ def said(monkeypatch):
 
     def say(gains):
         shown = []
-        monkeypatch.setattr(pages.html, "display", shown.append)
+        monkeypatch.setattr(pages.html, "display", lambda output, metadata: shown.append(output))
         runs = (
             with_accuracy(right, model=model, variant=variant, seed=seed)
             for model, gain in gains.items()

@@ -19,11 +19,10 @@ import sys
 import pandas as pd
 from icl.runs import published
 from icl.prompts.cell import CELL
-from icl.grid import read_grid
+from icl.grid import published_grid
 from icl.cli.notebooks import Section, sections
 
-grid = [experiment for step in read_grid(published.FOLDER / "grid.yml").values() for experiment in step]
-found = pd.concat(experiment.run() for experiment in grid)
+found = pd.concat(experiment.run() for experiment in published_grid())
 assert len(found) == len(published.published().scores) and not found.duplicated([*CELL, "item", "option"]).any()
 assert set(found.groupby(CELL)["item"].nunique()) == {32}
 for name in set(sections()) - {"scoring", "gpt_series", "your_own_data"}:

@@ -1,0 +1,88 @@
+"""Calibration, AUC and differences of differences, against calculations that share no code with them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_scores import scores_for, with_accuracy
+from scipy import stats
+
+import icl
+
+
+def average(table, column="score"):
+    [value] = table.loc[table["task"] == "average", column]
+    return value
+
+
+def f1_by_hand(gold, predicted):
+    scores = []
+    for label in set(gold):
+        hits = sum(g == p == label for g, p in zip(gold, predicted, strict=True))
+        scores.append(2 * hits / (list(gold).count(label) + list(predicted).count(label)))
+    return 100 * np.mean(scores)
+
+
+def auc_by_hand(gold, losses):
+    probabilities = np.exp(-losses) / np.exp(-losses).sum(axis=1, keepdims=True)
+    areas = []
+    for label in set(gold):
+        own, others = probabilities[gold == label, label], probabilities[gold != label, label]
+        areas.append(np.mean([(a > b) + (a == b) / 2 for a in own for b in others]))
+    return 100 * np.mean(areas)
+
+
+@pytest.mark.parametrize("rule", ["mean", "sum"])
+def test_calibration_and_auc_equal_a_calculation_by_hand(rule):
+    random, tokens = np.random.RandomState(0), np.array([1, 2, 3])
+    runs, expected = [], []
+    for seed in range(3):
+        gold = random.choice(3, 40, p=[0.6, 0.3, 0.1])
+        nll = random.gamma(4, size=(40, 3)) + 3 * random.rand(3) + 2 * (gold[:, None] != np.arange(3))
+        runs.append(scores_for(gold, gold, 3, seed=seed).assign(nll=nll.ravel(), target_tokens=np.tile(tokens, 40)))
+        losses = nll / tokens if rule == "mean" else nll
+        centred = losses - losses.mean(axis=0)
+        expected.append(
+            [f1_by_hand(gold, centred.argmin(axis=1)), auc_by_hand(gold, losses), auc_by_hand(gold, centred)]
+        )
+    measures = [{"calibrate": True}, {"metric": "auc"}, {"calibrate": True, "metric": "auc"}]
+    found = [average(icl.summarise(pd.concat(runs), rule, **measure)) for measure in measures]
+    assert found == pytest.approx(np.mean(expected, axis=0))
+
+
+def test_calibration_undoes_a_leaning_to_one_label():
+    scores = scores_for([0, 1] * 8, [0, 1] * 8)
+    leaning = scores.assign(nll=scores["nll"] + 5 * scores["option"])
+    assert average(icl.summarise(leaning), "collapsed") == 1
+    assert average(icl.summarise(leaning, calibrate=True)) == average(icl.summarise(leaning, metric="auc")) == 100
+
+
+def test_multi_choice_is_the_same_under_every_measure():
+    scores = scores_for([0, 0, 0, 1], [0, 0, 0, 0], kind="multi-choice").assign(nll=[1, 2, 1, 3, 1, 4, 1, 9])
+    summary = icl.summarise(scores, calibrate=True, metric="auc")
+    assert (average(summary), average(summary, "metric")) == (75, "accuracy")
+
+
+def test_the_interval_of_a_score_stays_between_0_and_100():
+    summary = icl.summarise(pd.concat(with_accuracy(right, seed=right) for right in (2, 50, 99)))
+    assert (average(summary, "low"), average(summary, "high")) == (0, 100)
+
+
+def test_a_gap_in_one_model_less_that_in_another_is_paired_by_seed():
+    right = {
+        ("big", "gold"): [80, 60, 90, 70],
+        ("big", "random"): [70, 52, 79, 61],
+        ("small", "gold"): [55, 40, 66, 50],
+        ("small", "random"): [52, 38, 60, 49],
+    }
+    scores = pd.concat(
+        with_accuracy(n, model=model, variant=variant, seed=seed)
+        for (model, variant), ns in right.items()
+        for seed, n in enumerate(ns)
+    )
+    found = icl.compare(scores, "gold", "random", between=("model", "big", "small"))
+    big, small = (np.subtract(right[model, "gold"], right[model, "random"]) for model in ("big", "small"))
+    expected = (np.mean(big - small), *stats.ttest_rel(big, small).confidence_interval())
+    assert [average(found, column) for column in ("difference", "low", "high")] == pytest.approx(expected)
+    for mistaken in [("model", "big"), ("model", "big", "big"), ("variant", "gold", "random"), ("model", "big", "bug")]:
+        with pytest.raises(icl.IclError, match=r"between needs|Did you mean 'big'"):
+            icl.compare(scores, "gold", "random", between=mistaken)
