@@ -22,7 +22,7 @@ from icl.scoring.options import RAY
 
 AT_ONCE, MEMORY = 4, 3 * 10**9  # the most notebooks that run together, and the bytes that each may need
 _COMMAND = [
-    *(sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"),
+    *(sys.executable, "-P", "-m", "ipykernel", "-f", "{connection_file}", "--log-level=CRITICAL"),
     # The working folder comes last, so that a user's modules import, and an icl.py or a random.py there hides nothing.
     "--InteractiveShellApp.ignore_cwd=True",
     "--IPKernelApp.exec_lines=import os, sys; sys.path.append(os.getcwd())",

@@ -9,9 +9,16 @@ from icl.cli.notebooks import Section, sections
 from icl.common.errors import IclError, brief, unknown
 
 
+class _Loader(yaml.SafeLoader):
+    """A bare yes or no stays text, since it is more often a label than a truth value. A parameter's type decides."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:bool", lambda loader, node: node.value)
+
+
 def _load(path: Path | None) -> Any:
     try:
-        return (yaml.safe_load(path.read_bytes()) if path else None) or {}
+        return (yaml.load(path.read_bytes(), _Loader) if path else None) or {}
     except (OSError, yaml.YAMLError) as error:
         raise IclError(f"Cannot read {path} ({brief(error)}). Give a YAML file of parameters.") from error
 
