@@ -29,6 +29,19 @@ jobs:
         with:
           path: _build/html
 
+  # `build` has the oldest Python and the pinned versions. This has the newest of each.
+  newest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.x"
+          check-latest: true
+      - run: python -m pip install --editable '.[dev,course]'
+      - run: python -m pytest tests/cli tests/promises
+
   publish:
     if: github.event_name == 'push'
     needs: build

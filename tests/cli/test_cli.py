@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from conftest import PAPER_SECTIONS, ROOT, python
 from servers import LOOPBACK_ONLY, closed_address
 
-from icl.cli import executing, notebooks
+from icl.cli import declared, executing, notebooks
 from icl.cli.notebooks import Section, sections
 from icl.cli.parameter_files import for_book
 from icl.common.errors import SectionError
@@ -77,6 +78,17 @@ def test_parameters_are_typed():
         "tasks": ["six"],
         "per_model": {"m": {"tasks": "six"}},
     }
+
+
+def test_parameters_are_found_on_each_python_that_is_installed():
+    """From 3.14 on, annotations are lazy. The workflow runs the commands' tests on the oldest and the newest."""
+    script = f"""
+import runpy
+print(runpy.run_path({declared.__file__!r})["declared"]("ks: list[int] = [16]")[1])
+"""
+    for interpreter in {sys.executable, *filter(None, (shutil.which(f"python3.{minor}") for minor in range(11, 20)))}:
+        if subprocess.run([interpreter, "--version"], capture_output=True).returncode == 0:  # else a mere shim
+            assert subprocess.check_output([interpreter, "-c", script], text=True) == "{'ks': list[int]}\n"
 
 
 @pytest.mark.parametrize("name", sections())
