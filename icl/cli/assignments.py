@@ -1,26 +1,30 @@
 """Assignments: each is one otter-grader source in assignments/, from which everything else is made."""
 
-import io
 import re
-import shutil
-import tempfile
-from contextlib import redirect_stdout
-from pathlib import Path
+from typing import NamedTuple
 
 import nbformat
+import yaml
 
-from icl.common.errors import IclError, unknown
+from icl.common.errors import unknown
 from icl.common.files import HOME
 
 FOLDER = HOME / "assignments"
 _SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n.*?# END SOLUTION$", re.MULTILINE | re.DOTALL)
 
 
+class Question(NamedTuple):
+    name: str
+    written: bool
+    text: str
+    solution: str
+
+
 def names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.ipynb"))
 
 
-def _source(name: str) -> nbformat.NotebookNode:
+def source(name: str) -> nbformat.NotebookNode:
     if name not in names():
         raise unknown("assignment", name, names())
     notebook: nbformat.NotebookNode = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
@@ -29,7 +33,7 @@ def _source(name: str) -> nbformat.NotebookNode:
 
 def student_view(name: str) -> nbformat.NotebookNode:
     """What a student reads, for the book, which must build without otter. A test holds it to otter's own version."""
-    notebook, cells, inside = _source(name), [], ""
+    notebook, cells, inside = source(name), [], ""
     for cell in notebook.cells:
         if cell.cell_type == "raw":
             marker = re.match(r"# BEGIN (SOLUTION|TESTS)", cell.source)
@@ -41,42 +45,26 @@ def student_view(name: str) -> nbformat.NotebookNode:
     return notebook
 
 
+def title(name: str) -> str:
+    first = next(cell for cell in source(name).cells if cell.cell_type == "markdown")
+    return str(first.source.splitlines()[0].lstrip("# "))
+
+
+def questions(name: str) -> list[Question]:
+    """Each opens with four cells: its settings, its text, `# BEGIN SOLUTION`, and the solution."""
+    cells, found = source(name).cells, []
+    for i, cell in enumerate(cells):
+        if cell.cell_type == "raw" and cell.source.startswith("# BEGIN QUESTION"):
+            settings = yaml.safe_load(cell.source)
+            written = settings.get("manual", False)
+            found.append(Question(settings["name"], written, text=cells[i + 1].source, solution=cells[i + 3].source))
+    return found
+
+
 def rubric(name: str) -> str:
     """Each written question, with its model answer and marks."""
-    cells = _source(name).cells
-    parts = [f"# Rubric: {cells[1].source.splitlines()[0].lstrip('# ')}"]
-    for i, cell in enumerate(cells):
-        if cell.cell_type == "raw" and "manual: true" in cell.source:
-            parts += [cells[i + 1].source, cells[i + 3].source]  # the question, then the inside of its solution block
+    parts = [f"# Rubric: {title(name)}"]
+    for question in questions(name):
+        if question.written:
+            parts += [question.text, f"**Model answer**, for the column `{question.name}`:", question.solution]
     return "\n\n".join(parts) + "\n"
-
-
-def generate(name: str, out: Path) -> list[Path]:
-    source = _source(name)
-    try:
-        from otter.assign import main as assign
-    except ImportError as error:
-        raise IclError(
-            "otter-grader is not installed. Install this package with its extra: pip install '.[course]'."
-        ) from error
-    targets = [
-        out / "student" / f"{name}.ipynb",
-        out / "solution" / f"{name}.ipynb",
-        out / "autograder.zip",
-        out / "rubric.md",
-    ]
-    for target in filter(Path.exists, targets):
-        raise IclError(f"{target} exists already, and may hold someone's work. Remove it, or choose another --out.")
-
-    with tempfile.TemporaryDirectory() as scratch:  # otter writes beside its source, and empties its output folder
-        master, made = Path(scratch, f"{name}.ipynb"), Path(scratch, "made")
-        nbformat.write(source, master)
-        with redirect_stdout(io.StringIO()):
-            assign(str(master), str(made), no_pdfs=True, no_run_tests=True)
-        for target, folder in zip(targets[:2], ("student", "autograder"), strict=True):
-            shutil.copytree(
-                made / folder, target.parent, ignore=shutil.ignore_patterns("*.zip", "*.json"), dirs_exist_ok=True
-            )
-        shutil.copyfile(next((made / "autograder").glob("*.zip")), targets[2])
-    targets[3].write_text(rubric(name), encoding="utf-8")
-    return targets
