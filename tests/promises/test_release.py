@@ -43,7 +43,9 @@ def test_a_program_with_every_public_name(model, table):
         16,
     )
     assert task.name and task.test[0] == icl.Example(input="Parcel 40 came late.", output="no", options=task.classes)
-    quiz = pd.DataFrame({"q": list("abcdefgh"), "choices": [["this", "that"]] * 8, "a": ["this", "that"] * 4})
+    quiz = pd.DataFrame(
+        {"q": [f"Why {n}?" for n in range(40)], "choices": [["this", "that"]] * 40, "a": ["this", "that"] * 20}
+    )
     quiz = icl.read_task(source=quiz, text=["q"], label="a", options="choices", words=None, evaluation=None)
     assert quiz.kind == "multi-choice"
 
