@@ -1,4 +1,4 @@
-"""The arguments of `icl check` and of its notebook."""
+"""The arguments of the notebook for a user's file. Readers' copies of that notebook call these."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from icl import tasks
 from icl.common.errors import IclError
 from icl.common.parameters import as_list
+from icl.reading.hints import Hints, parse_words
 from icl.reading.task import Reading
 from icl.reading.task import read as read_file
 
@@ -16,23 +17,11 @@ SAMPLE = Path(tasks.__file__).parent / "bundled" / "sentiment.tsv"
 def read(
     file: str, evaluation: str, text: Sequence[str], label: str, options: str, words: Mapping[Any, str] | str
 ) -> Reading:
-    """As the notebook's parameters have it: an empty value means that none was given."""
+    """As the first release's notebook has its parameters: an empty value means that none was given."""
     columns = [text] if isinstance(text, str) and text else as_list(text)
-    return read_file(
-        file or SAMPLE,
-        columns,
-        label or None,
-        options or None,
-        parse_words(words) if isinstance(words, str) else words,
-        evaluation or None,
-    )
-
-
-def parse_words(text: str) -> dict[str, str]:
-    pairs = [pair.split("=", 1) for pair in text.split(",") if pair.strip()]
-    if any(len(pair) != 2 for pair in pairs):
-        raise IclError(f"Cannot understand --words {text!r}. Write --words 0=negative,1=positive.")
-    return {pair[0]: pair[1] for pair in pairs}
+    words = parse_words(words) if isinstance(words, str) else words
+    hints = Hints(columns, label or None, [options] if options else [], words)
+    return read_file(file or SAMPLE, hints, evaluation or None)
 
 
 def check_margin(margin: float) -> None:

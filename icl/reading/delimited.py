@@ -1,41 +1,63 @@
 """CSV and its relatives, in whichever dialect they were saved."""
 
 import csv
-import io
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from icl.common.errors import IclError
-from icl.reading.table import MAX_CELL_LENGTH, MAX_ROWS, Table, below_header, check_size, filled, find_header
+from icl.reading import labelled_lines
+from icl.reading.hints import Hints
+from icl.reading.table import (
+    MAX_CELL_LENGTH,
+    MAX_CELLS,
+    MAX_ROWS,
+    Table,
+    TooLarge,
+    below_header,
+    filled,
+    find_header,
+)
+from icl.reading.text import lines_of
 
 DELIMITERS = ",;\t|"
 
 
-def _delimiter(text: str, wanted: Sequence[str]) -> str:
-    """The one that gives a header with known names, and then rows of one width.
+def _delimiter(text: str, hints: Hints) -> tuple[str, bool]:
+    """The one that gives a header with known names, and then rows of one width, and whether it does give either.
 
     `csv.Sniffer` looks at the characters alone, and is misled by a title or by commas in the text.
     """
 
-    def merit(delimiter: str) -> tuple[int, int]:
-        reader = csv.reader(io.StringIO(text[:MAX_CELL_LENGTH], newline=""), delimiter=delimiter)
+    def merit(delimiter: str) -> tuple[int, float]:
+        reader = csv.reader(lines_of(text[:MAX_CELL_LENGTH]), delimiter=delimiter, skipinitialspace=True)
         rows = list(islice(filter(filled, reader), 200))
         widths = Counter(len(row) for row in rows if len(row) > 1)
-        return find_header(rows, wanted)[1], max(widths.values(), default=0)
+        return find_header(rows, hints)[1], max(widths.values(), default=0) / max(1, len(rows))
 
-    return max(DELIMITERS, key=merit)
+    merits = {delimiter: merit(delimiter) for delimiter in DELIMITERS}
+    best = max(merits, key=merits.__getitem__)
+    known_names, of_one_width = merits[best]
+    return best, known_names > 0 or of_one_width > 0.9
 
 
-def _parse(name: str, text: str, wanted: Sequence[str], **dialect: Any) -> Table:
-    reader = csv.reader(io.StringIO(text, newline=""), strict=True, skipinitialspace=True, **dialect)
-    rows, lines, line = [], [], 1
+def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
+    """`"a text" ,label` is how people type. Each quoted cell is matched whole, so that nothing inside it changes."""
+    mark = re.escape(delimiter)
+    if not re.search(rf'" +(?:[{mark}\r\n]|$)', text):
+        return text
+    return re.sub(rf'(?<![^{mark}\r\n]) *("(?:[^"]++|"")*+") *(?![^{mark}\r\n])', r"\1", text)
+
+
+def _rows(name: str, text: str, dialect: dict[str, Any]) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, after the number of its first line."""
+    reader, line = csv.reader(lines_of(text), strict=True, skipinitialspace=True, **dialect), 1
     try:
-        for row in islice(reader, MAX_ROWS + 1):
+        for row in reader:
             if any(row):
-                rows.append(row)
-                lines.append(line)
+                yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
@@ -46,36 +68,103 @@ def _parse(name: str, text: str, wanted: Sequence[str], **dialect: Any) -> Table
         raise IclError(
             f'{name}, line {line}: a quotation mark is not closed. Write a " inside a cell as "".'
         ) from error
-    check_size(name, len(rows), len(rows[-1]) if rows else 0)
-    table = below_header(name, rows, lines, "line", wanted)
-    width = max(i for i, column in enumerate(table.header, 1) if column)
-    for i, cells in enumerate(table.rows if width > 1 else ()):
-        if len(cells) > width and filled(cells[width:]):
-            raise IclError(
-                f"{table.where(i)}: {len(cells)} cells under a header of {width}. Put quotation marks around a text "
-                f"that holds {dialect['delimiter']!r}, and give every column a name."
-            )
+
+
+def _count_first(name: str, text: str, dialect: dict[str, Any]) -> None:
+    """A text that could be past the limits is counted before any of it is kept, since it might not fit in memory."""
+    lines = max(text.count("\n"), text.count("\r")) + 1
+    if lines <= MAX_ROWS and lines + text.count(dialect["delimiter"]) <= MAX_CELLS:
+        return
+    cells = 0
+    for rows, (_, row) in enumerate(_rows(name, text, dialect)):
+        cells += len(row) if rows else 0  # the first is the header
+        if rows > MAX_ROWS or cells > MAX_CELLS:
+            raise TooLarge(name)
+
+
+def _extent(row: Sequence[str]) -> int:
+    """A row's length without its last, empty cells."""
+    return max((i for i, cell in enumerate(row, 1) if cell.strip()), default=0)
+
+
+def _too_long(table: Table) -> list[int]:
+    """Rows that a delimiter inside a text has pushed to the right.
+
+    Their last cells may be empty, if the last column often is. So a long row is harmless only if it reaches no further
+    than the shortest of the others.
+    """
+    named = len(table.header)
+    usual = max([named, *(width for width, _ in Counter(map(len, table.rows)).most_common(1))])
+    longer = [i for i, row in enumerate(table.rows) if len(row) > named]
+    if named < 2 or not longer:
+        return []
+    extents = (_extent(row) for row in table.rows if len(row) <= usual)
+    shortest = min((extent for extent in extents if extent > 1), default=named)
+
+    def is_pushed(row: Sequence[str]) -> bool:
+        return _extent(row) > named or (len(row) > usual and _extent(row) > shortest)
+
+    return [i for i in longer if is_pushed(table.rows[i])]
+
+
+def _parse(name: str, text: str, hints: Hints, dialect: dict[str, Any]) -> Table:
+    delimiter = dialect["delimiter"]
+    if "quoting" not in dialect:
+        text = _without_spaces_after_quotes(text, delimiter)
+    _count_first(name, text, dialect)
+    rows, lines = [], []
+    for line, row in _rows(name, text, dialect):
+        rows.append(row)
+        lines.append(line)
+    table = below_header(name, rows, lines, "line", hints)
+    table.delimiter = delimiter
+    if pushed := _too_long(table):
+        raise IclError(
+            f"{table.where(*pushed)}: {len(table.rows[pushed[0]])} cells in a table of {len(table.header)} columns, "
+            f"which is too many. Put quotation marks around a text that holds {delimiter!r}, and name every column."
+        )
     return table
 
 
-def read_delimited(name: str, text: str, wanted: Sequence[str]) -> Table:
+def _is_better(other: Table, table: Table) -> bool:
+    """A stray quote swallows the rows up to the next one, so another dialect gives more whole rows.
+
+    So does one that wrongly splits cells of several lines. But its new rows also bring new labels.
+    """
+
+    def whole_rows(one: Table) -> int:
+        return sum(1 if len(row) >= len(one.header) else -1 for row in one.rows)
+
+    def fewest_values(one: Table) -> int:
+        sizes = [len({row[i] for row in one.rows if i < len(row)}) for i in range(len(one.header))]
+        return min((size for size in sizes if size > 1), default=0)
+
+    more_rows = whole_rows(other) - whole_rows(table)
+    return more_rows > 0 and fewest_values(other) - fewest_values(table) < max(1, more_rows / 4)
+
+
+def read_delimited(name: str, text: str, hints: Hints) -> Table:
     before = csv.field_size_limit(MAX_CELL_LENGTH)
     try:
-        delimiter = _delimiter(text, wanted)
+        delimiter, is_table = _delimiter(text, hints)
+        if not is_table and (pattern := labelled_lines.pattern_of(text)):
+            return labelled_lines.read(name, text, pattern, hints)
         dialects: list[dict[str, Any]] = [{}]
         if '\\"' in text:
             dialects.append({"escapechar": "\\"})
         if delimiter == "\t" and '"' in text:  # many TSV files never quote, and their texts may begin with a quote
             dialects.append({"quoting": csv.QUOTE_NONE})
-        tables, errors = [], []
+        best, errors = None, []
         for dialect in dialects:
             try:
-                tables.append(_parse(name, text, wanted, delimiter=delimiter, **dialect))
+                table = _parse(name, text, hints, dialect | {"delimiter": delimiter})
+                best = table if best is None or _is_better(table, best) else best
+            except TooLarge:
+                raise
             except IclError as error:
                 errors.append(error)
     finally:
         csv.field_size_limit(before)
-    if not tables:
+    if best is None:
         raise errors[0]
-    # A stray quote swallows the rows up to the next one, so the right dialect is the first that gives most whole rows.
-    return max(tables, key=lambda table: sum(1 if len(row) >= len(table.header) else -1 for row in table.rows))
+    return best

@@ -1,22 +1,17 @@
-"""A table's rows as examples. Whatever is merged or skipped on the way is counted aloud."""
+"""A table's rows as examples. Whatever is skipped on the way is counted aloud."""
 
-import ast
-import json
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from icl.common.errors import IclError, unknown, warn
-from icl.reading.columns import Columns
-from icl.reading.table import MAX_CELL_LENGTH, Table, key
-
-MAX_OPTIONS = 100  # classes, or options of one question
-
-# Terminal colour codes, control characters, zero-width spaces and halves of surrogate pairs.
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\ufeff\u200b\ud800-\udfff]")
+from icl.common.errors import IclError, warn
+from icl.reading.cells import clean, is_container, opened
+from icl.reading.classes import NO_VALUE
+from icl.reading.columns import Roles
+from icl.reading.fields import Column, single
+from icl.reading.hints import key
+from icl.reading.options import MAX_OPTIONS, WAYS, Options, options_of, place_of
+from icl.reading.table import MAX_CELL_LENGTH, Table
 
 
 class Row(NamedTuple):
@@ -26,139 +21,128 @@ class Row(NamedTuple):
     place: int  # in its table
 
 
-def clean(cell: Any) -> str:
-    """A cell as text, with each run of spaces or line breaks as one space. `None`, `NA` and `01` stay as they are."""
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if cell is None or (isinstance(cell, float) and cell != cell):
-        return ""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-    if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(text.split())
+def _text(cell: Any, column: Column, table: Table, place: int) -> str:
+    """A list of words or sentences is joined."""
+    if not isinstance(cell, str) and is_container(cell := opened(cell)):
+        if isinstance(cell, dict) or any(map(is_container, cell)):
+            raise IclError(f"{table.where(place)}: {column.name!r} holds several values. Give one text in each cell.")
+        cell = " ".join(map(clean, cell))
+    return clean(cell)
 
 
-def _options(cell: Any) -> tuple[str, ...]:
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        for parse in (json.loads, ast.literal_eval):
-            # NumPy prints a list with no commas, which Python would read as one long string.
-            with suppress(ValueError, SyntaxError, RecursionError, TypeError):
-                cell = parse(
-                    cell.strip() if parse is json.loads else re.sub(r"""(['"])\s+(['"])""", r"\1, \2", cell.strip())
-                )
-                break
-    if isinstance(cell, Mapping):
-        cell = cell.get("text", list(cell.values()))
-    if isinstance(cell, str):
-        cell = cell.split(next((mark for mark in "|\n;" if mark in cell.strip()), "|"))
-    return tuple(map(clean, cell)) if isinstance(cell, Iterable) else ()
+def _label(cell: Any, column: Column, table: Table, place: int) -> str:
+    cell = single(opened(cell))
+    if is_container(cell):
+        raise IclError(
+            f"{table.where(place)}: {column.name!r} holds several values, and multi-label data cannot be checked. "
+            "Keep one label in each row, or leave out the rows with more."
+        )
+    return clean(cell)
 
 
-def read_rows(table: Table, columns: Columns, part_names: Sequence[str]) -> list[Row]:
-    """`part_names` head the parts of a text that has several columns."""
-    used = [*columns.text, columns.label]
-    header, names = [key(table.header[i]) for i in used], table.class_names.get(table.header[columns.label])
-    rows, skipped = [], []
-    for index, cells in enumerate(table.rows):
-        values = [cells[i] if i < len(cells) else None for i in used]
-        for i, value in zip(used, values, strict=True):
-            if not isinstance(value, str) and isinstance(value, Iterable) and not isinstance(value, bytes):
-                raise IclError(
-                    f"{table.where(index)}: {table.header[i]!r} holds several values. Give one in each cell."
-                )
-        *texts, label = map(clean, values)
+def _options(cells: Sequence[Any], roles: Roles, table: Table, place: int) -> Options:
+    options = options_of([column.cell(cells) for column in roles.options])
+    if not 2 <= len(set(options.texts) - {""}) <= MAX_OPTIONS:
+        names = ", ".join(repr(column.name) for column in roles.options)
+        remedy = "Mend that row." if len(roles.options) > 1 else "Write a JSON list or a|b|c, or repeat --options."
+        raise IclError(f"{table.where(place)}: {names} needs 2 to {MAX_OPTIONS} different options. {remedy}")
+    return options
+
+
+def read_rows(table: Table, roles: Roles, part_names: Sequence[str], way: str | None) -> list[Row]:
+    """`part_names` head the parts of a text that has several columns. `way` is how answers point to options."""
+    header = [key(column.name) for column in [*roles.text, roles.label]]
+    class_names = None if roles.options else table.class_names.get(roles.label.name)
+    is_flagged = roles.options == [roles.label]
+    rows, options, skipped = [], [], []
+    for place, cells in enumerate(table.rows):
+        texts = [_text(column.cell(cells), column, table, place) for column in roles.text]
+        if is_flagged:
+            own = options_of([roles.label.cell(cells)])
+            label = "" if own.marked is None else own.texts[own.marked]
+        else:
+            label = _label(roles.label.cell(cells), roles.label, table, place)
         if max(len(label), *map(len, texts)) > MAX_CELL_LENGTH:
             raise IclError(
-                f"{table.where(index)}: a cell is over the limit of {MAX_CELL_LENGTH:,} characters. Shorten it."
+                f"{table.where(place)}: a cell is over the limit of {MAX_CELL_LENGTH:,} characters. Shorten it."
             )
-        if names and columns.options is None:
-            label = names[int(label)] if label.isdecimal() and int(label) < len(names) else ""
+        if class_names:
+            label = class_names[int(label)] if label.isdecimal() and int(label) < len(class_names) else ""
+        if roles.options and label in NO_VALUE and label not in _options(cells, roles, table, place).texts:
+            label = ""
         is_header = len(texts[0]) < 50 and key(label) == header[-1] and list(map(key, texts)) == header[:-1]
         if not (label and any(texts)) or is_header:
-            skipped += [index] if any(map(clean, cells)) else []
+            skipped += [place] if any(map(clean, cells)) else []
             continue
-        text = (
-            texts[0]
-            if len(texts) == 1
-            else " [SEP] ".join(f"{n}: {t}" for n, t in zip(part_names, texts, strict=True) if t)
-        )
-        options: tuple[str, ...] = ()
-        if columns.options is not None:
-            options = _options(cells[columns.options] if columns.options < len(cells) else None)
-            if not all(options) or not 2 <= len(set(options)) <= MAX_OPTIONS:
-                raise IclError(
-                    f"{table.where(index)}: {table.header[columns.options]!r} needs 2 to {MAX_OPTIONS} different "
-                    "options, none of them empty. Write them as a JSON list, or as a|b|c."
-                )
-        rows.append(Row(text, label, options, index))
+        if len(texts) > 1:
+            texts = [f"{name}: {text}" for name, text in zip(part_names, texts, strict=True) if text]
+        rows.append(Row(" [SEP] ".join(texts), label, (), place))  # by this mark, a cut finds the longest field
+        if roles.options:
+            options.append(_options(cells, roles, table, place))
+
     if skipped and not rows:
-        named = " and ".join(repr(table.header[i]) for i in used)
+        named = " and ".join(repr(column.name) for column in [*roles.text, roles.label])
         raise IclError(f"No row of {table.name} has values in {named}. Choose other columns with --text and --label.")
+    if not roles.options:
+        _check_not_pushed(rows, table, roles.label)
     if skipped:
         warn(f"Rows skipped for want of a text or a label: {len(skipped):,}. The first is {table.where(skipped[0])}.")
+    _tell_of_spills(table)
+    if not options:
+        return rows
+    rows = _answered(rows, options, table, "text" if roles.label in roles.options else way)
+    if len(roles.options) > 1 and roles.label in roles.options:  # else the right one would always come first
+        rows = [row._replace(options=tuple(sorted(row.options))) for row in rows]
     return rows
 
 
-def class_names(labels: Iterable[str], words: Mapping[str, str]) -> dict[str, str]:
-    """For each spelling of a label, its class. Case, width, a full stop and a final .0 do not make a new class."""
-
-    def fold(label: str) -> str:
-        plain = unicodedata.normalize("NFKC", label).casefold()
-        return re.sub(r"^(-?\d+)\.0+$|(?<=\w)\.$", lambda match: match[1] or "", plain)
-
-    spellings: dict[str, Counter[str]] = {}
-    for label, n in Counter(labels).items():
-        spellings.setdefault(fold(label), Counter())[label] = n
-    words = {fold(clean(label)): clean(word) for label, word in words.items()}
-    for label in words.keys() - spellings.keys():
-        raise unknown("label", label, list(spellings)[:MAX_OPTIONS])
-    if not all(words.values()):
-        raise IclError("A label was given an empty word. Write --words 0=negative,1=positive.")
-
-    names: dict[str, str] = {}
-    merged = []
-    for folded, counts in spellings.items():
-        [(commonest, n)] = counts.most_common(1)
-        name = commonest if 2 * n > counts.total() and commonest.casefold() == folded else folded
-        names |= dict.fromkeys(counts, words.get(folded, name))
-        merged += [
-            f"{label!r} ({m:,}) into {name!r}" for label, m in counts.items() if label != name and len(counts) > 1
-        ]
-    if merged:
-        warn(f"Label spellings merged: {len(merged)}, namely {', '.join(merged[:8])}{', …' * (len(merged) > 8)}.")
-    return names
-
-
-def answers(rows: list[Row], table: Table) -> list[Row]:
-    """Multi-choice labels as their options' text. A column holds texts, letters, or positions from 0 or from 1."""
-
-    def by_text(row: Row) -> int:
-        folded = [option.casefold() for option in row.options]
-        if row.label in row.options:
-            return row.options.index(row.label)
-        return folded.index(row.label.casefold()) if row.label.casefold() in folded else -1
-
-    def by_number(row: Row) -> int:
-        return int(row.label) if re.fullmatch(r"\d{1,3}", row.label) else -1
-
-    readings = {
-        "text": [by_text(row) for row in rows],
-        "letter": [ord(row.label.lower()[0]) - ord("a") if len(row.label) == 1 else -1 for row in rows],
-        "from 0": [by_number(row) for row in rows],
-        "from 1": [by_number(row) - 1 for row in rows],
-    }
-    misses = {
-        way: [row for row, i in zip(rows, places, strict=True) if not 0 <= i < len(row.options)]
-        for way, places in readings.items()
-    }
-    way = min(misses, key=lambda way: len(misses[way]))
-    if misses[way]:
-        row = misses[way][0]
+def _check_not_pushed(rows: list[Row], table: Table, label: Column) -> None:
+    """A delimiter inside a text pushes the label to the right, and a row may still be no longer than the header."""
+    if not table.delimiter or label.place + 1 >= len(table.header):
+        return
+    labels = {row.label for row in rows}
+    beside = {row.place: labels.intersection(table.rows[row.place][label.place + 1 : label.place + 4]) for row in rows}
+    sound = {row.label for row in rows if not beside[row.place]}
+    pushed = [row for row in rows if beside[row.place] & sound]
+    if pushed and not any(row.label in sound for row in pushed) and len(pushed) < len(rows) / 2:
         raise IclError(
-            f"{table.where(row.place)}: the answer {row.label[:40]!r} is not among the options. Mend that row."
+            f"{table.where(*(row.place for row in pushed))}: a cell too many stands before the label, so that "
+            f"{pushed[0].label[:40]!r} would be a class. Put quotation marks around a text that holds "
+            f"{table.delimiter!r}."
         )
-    if way == "from 0" and not misses["from 1"]:
-        raise IclError(f"The answers in {table.name} could count from 0 or from 1. Give them as letters or as text.")
-    return [row._replace(label=row.options[i]) for row, i in zip(rows, readings[way], strict=True)]
+
+
+def _tell_of_spills(table: Table) -> None:
+    named = max(i for i, name in enumerate(table.header, 1) if name)
+    if named < len(table.header):
+        spilled = [place for place, cells in enumerate(table.rows) if any(map(clean, cells[named:]))]
+        if spilled:
+            warn(
+                f"Rows that spill into columns with no name, which are not read: {len(spilled):,} "
+                f"({table.where(*spilled)}). If a text was split at its commas, join it again."
+            )
+
+
+def _answered(rows: list[Row], options: list[Options], table: Table, way: str | None) -> list[Row]:
+    """Each answer as its option's text. One way of reading must fit the whole column."""
+    places = {
+        each: [place_of(row.label, own, each) for row, own in zip(rows, options, strict=True)]
+        for each in ([way] if way else WAYS)
+    }
+    misses = Counter({each: found.count(None) for each, found in places.items()})
+    best = min(misses, key=misses.__getitem__)
+    if misses[best]:
+        row = rows[places[best].index(None)]
+        remedy = "Mend that row." if misses[best] < len(rows) else "Choose the answers' column with --label."
+        raise IclError(f"{table.where(row.place)}: the answer {row.label[:40]!r} is not among the options. {remedy}")
+
+    fitting = [each for each in misses if not misses[each]]
+    agreeing = [each for each in fitting if places[each] == places[best]]
+    if best != "key" and len(agreeing) == 1 < len(fitting):
+        doubt = "count from 0 or from 1" if best == "from-0" else "be the options' texts or their places"
+        remedy = " or ".join(f"--answers {each}" for each in fitting)
+        raise IclError(f"The answers in {table.name} could {doubt}. Say which: {remedy}")
+    return [
+        row._replace(label=own.texts[place or 0], options=tuple(filter(None, own.texts)))
+        for row, own, place in zip(rows, options, places[best], strict=True)
+    ]

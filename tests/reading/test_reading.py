@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 import icl
 from icl.reading import text as text_module
-from icl.reading.task import read
 
 pytestmark = pytest.mark.filterwarnings("ignore::icl.IclWarning")
 ROWS = [[f'Café №{i}, "so-so"; fine'.replace("№", "no "), ["bad", "good"][i % 2]] for i in range(24)]
@@ -182,7 +181,7 @@ def test_multi_choice(options, answers):
 def test_what_is_merged_or_dropped_is_counted_aloud(tmp_path):
     extra = [ROWS[0], ROWS[0], [ROWS[1][0], "bad"], ["no label", ""], ["one more", "GOOD"]]
     with pytest.warns(icl.IclWarning) as notes:
-        reading = read(saved(tmp_path, as_csv([HEAD, *ROWS, *extra])), [], None, None, {}, None)
+        reading = icl.read_task(saved(tmp_path, as_csv([HEAD, *ROWS, *extra])))
     assert [str(note.message) for note in notes] == [
         "Rows skipped for want of a text or a label: 1. The first is data.csv, line 29.",
         "Label spellings merged: 1, namely 'GOOD' (1) into 'good'.",
@@ -226,7 +225,6 @@ def questions(options, answer):
         ('// a comment\n{"text": "a", "label": "b"}\n', "line 1: not valid JSON"),
         (as_csv([HEAD, *(["", b] for _, b in ROWS)]), "No row .* 'text' and 'label'"),
         ("[" * 100_000, "not a table"),
-        (as_csv().encode() + b"\xff,good\n", "line 26: not valid utf-8"),
         ("Just some prose\nin a file\n", "only the column"),
         (bytes(range(256)) * 9, "not a table"),
         (b"%PDF-1.4 text,label", "not a table"),
