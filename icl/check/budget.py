@@ -1,36 +1,122 @@
-"""Sizing a run to the time at hand."""
+"""Sizing a run to the time at hand, and stopping it when that time is up. Neither ever looks at a score."""
 
+import io
+import sys
+import time
+import warnings
+from contextlib import redirect_stderr
 from itertools import count, islice
+from typing import NamedTuple
+
+import pandas as pd
+from tqdm import tqdm
 
 from icl.analysis.intervals import MIN_SEEDS
-from icl.experiment import Experiment, wanted
-from icl.runs.estimate import seconds_per_token
+from icl.check.needs import MAX_SEEDS
+from icl.check.verdict import VARIANTS
+from icl.common.errors import IclWarning, warn
+from icl.experiment import Experiment, plan, wanted
+from icl.prompts.templates import Template
+from icl.runs.estimate import duration, seconds_per_token
 from icl.runs.published import published
 from icl.runs.sources import Sources
 from icl.scoring.options import RunOptions
 from icl.tasks.task import Task
 
-OVERHEAD = 25  # seconds to load the model and write the report
-ITEMS_PER_SEED, MAX_SEEDS = 6, 60
+K = 16
+ITEMS, FEWEST_ITEMS = 32, 16  # for each seed. Seeds differ so much that more of them beat more items.
+LOADING = 5  # seconds
+FAR_DEARER = 5  # channel scoring reads a text once for each class, and so may cost this many times as much as direct
 
 
-def sized(task: Task, model: str, seeds: int) -> Experiment:
-    """Seeds and items grow together, and each size holds the smaller ones, so that their scores are reused."""
+class Size(NamedTuple):
+    experiment: Experiment
+    seconds_per_seed: dict[str, float]  # for each method
+
+    @property
+    def seconds(self) -> float:
+        each = sum(self.seconds_per_seed[method] for method in self.experiment.methods)
+        return LOADING + len(self.experiment.seeds) * each
+
+    def within(self, seconds: float, methods: list[str]) -> "Size":
+        """With as many seeds as fit, but never too few for an interval."""
+        fitting = (seconds - LOADING) / sum(self.seconds_per_seed[method] for method in methods)
+        seeds = first_seeds(int(max(MIN_SEEDS, min(MAX_SEEDS, fitting))))
+        return Size(self.experiment.replace(methods=methods, seeds=seeds), self.seconds_per_seed)
+
+
+def first_seeds(number: int) -> list[int]:
+    """The paper's come first. A longer list extends a shorter one, so that its stored scores are reused."""
     usual = Experiment().seeds
-    chosen = [*usual, *islice((seed for seed in count() if seed not in usual), seeds)][:seeds]
-    n_eval = max(ITEMS_PER_SEED * seeds, len(task.classes))
-    return Experiment(models=[model], tasks=[task], seeds=chosen, n_eval=n_eval, ks=min(16, len(task.train)))
+    return [*usual, *islice((seed for seed in count() if seed not in usual), number)][:number]
 
 
-def largest_within(task: Task, model: str, minutes: float, options: RunOptions) -> Experiment:
-    """The size depends on the time alone, and never on the scores or on what is stored."""
-    sources = Sources(published())
-    first_seed = [sources.prompts(cell) for cell, _ in wanted([sized(task, model, 1)], sources)]
-    affordable = (60 * minutes - OVERHEAD) / seconds_per_token(sources.checkpoint(model, "direct"), options)
-    order, best = task.item_order(0), sized(task, model, MIN_SEEDS)
-    for seeds in range(MIN_SEEDS + 1, MAX_SEEDS + 1):
-        larger = sized(task, model, seeds)
-        if seeds * sum(prompts.tokens(order[: int(larger.n_eval)]) for prompts in first_seed) > affordable:
-            break
-        best = larger
-    return best
+def smallest(task: Task, model: str, methods: list[str], template: Template | str = "minimal") -> Experiment:
+    """The least that gives an interval: three seeds, each with an item of every class."""
+    return Experiment(
+        models=[model],
+        tasks=[task],
+        variants=VARIANTS if task.classes else [name for name in VARIANTS if name != "shuffled"],
+        methods=methods,
+        templates=[template],
+        seeds=first_seeds(MIN_SEEDS),
+        n_eval=max(FEWEST_ITEMS, len(task.classes)),
+        ks=min(K, len(task.train)),
+    )
+
+
+def _timed(experiment: Experiment, sources: Sources, options: RunOptions) -> Size:
+    seconds = dict.fromkeys(experiment.methods, 0.0)
+    rates = {m: seconds_per_token(sources.checkpoint(experiment.models[0], m), options) for m in experiment.methods}
+    for cell, sample in wanted([experiment], sources):
+        tokens = sources.prompts(cell).tokens(sample.of(sources.task(cell.task), cell.seed))
+        seconds[cell.method] += tokens * rates[cell.method] / len(experiment.seeds)
+    return Size(experiment, seconds)
+
+
+def sizes(least: Experiment, sources: Sources, options: RunOptions) -> tuple[Size, Size]:
+    """What a seed would take on this machine, with the usual number of items and with the fewest."""
+    usual = least.replace(n_eval=max(ITEMS, int(least.n_eval)))
+    return _timed(usual, sources, options), _timed(least, sources, options)
+
+
+def largest_within(usual: Size, fewest: Size, seconds: float) -> Size:
+    """As many seeds as fit. If too few do, fewer items, and then no channel scoring.
+
+    Where nothing fits, the result is the smallest run, and takes longer than `seconds`.
+    """
+
+    def fitted(methods: list[str]) -> Size:
+        size = usual.within(seconds, methods)
+        return size if len(size.experiment.seeds) >= 2 * MIN_SEEDS else fewest.within(seconds, methods)
+
+    whole = fitted(usual.experiment.methods)
+    if whole.seconds <= seconds or len(whole.experiment.methods) == 1:
+        return whole
+    direct = fitted(["direct"])
+    is_far_dearer = fewest.seconds_per_seed["channel"] > FAR_DEARER * fewest.seconds_per_seed["direct"]
+    return direct if direct.seconds <= seconds or is_far_dearer else whole
+
+
+def run_until(deadline: float, experiment: Experiment, options: RunOptions) -> tuple[Experiment, pd.DataFrame]:
+    """Score seed after seed, while another can end by `deadline` on `time.monotonic`. Returns what was run, too."""
+    frames: list[pd.DataFrame] = []
+    slowest, sources = 0.0, Sources(published())
+    bar_format = "Scoring {percentage:3.0f}%|{bar}| {n}/{total} seeds, {remaining} left"
+    with tqdm(total=len(experiment.seeds), bar_format=bar_format, file=sys.stderr, smoothing=0.1) as bar:
+        for seed in experiment.seeds:
+            start = time.monotonic()
+            if len(frames) >= MIN_SEEDS and start + slowest > deadline:
+                break
+            # One bar stands for all the seeds' own, and cuts are counted once, over all of them.
+            with redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore", category=IclWarning):
+                frames.append(plan([experiment.replace(seeds=[seed])], options, sources).run())
+            took = time.monotonic() - start
+            if len(frames) > 1:  # the first also loads the model
+                slowest = max(slowest, took)
+            if len(frames) == 1 and start + 2 * took > deadline > start:
+                bar.write(f"Note: The first seed took {duration(took)}, so the run may overrun.", file=sys.stderr)
+            bar.update()
+    if len(frames) < len(experiment.seeds):
+        warn(f"This machine was slower than estimated, so the run stopped after {len(frames)} seeds to end on time.")
+    return experiment.replace(seeds=experiment.seeds[: len(frames)]), pd.concat(frames, ignore_index=True)

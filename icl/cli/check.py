@@ -2,80 +2,177 @@
 
 import json
 import sys
+import time
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from math import ceil, isfinite
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from icl.check.budget import OVERHEAD, largest_within
-from icl.check.report import as_json, as_text
-from icl.check.verdict import Answer, answers
-from icl.common.errors import IclError
-from icl.experiment import plan
-from icl.reading import arguments
-from icl.reading.task import Reading
-from icl.runs.estimate import cost, duration
+from icl.check import budget, report
+from icl.check.preview import preview
+from icl.check.recommendation import recommend
+from icl.check.verdict import answers, evidence_of
+from icl.cli.protect import protect
+from icl.common.errors import IclError, warn
+from icl.experiment import Experiment, plan
+from icl.prompts.own_templates import as_template
+from icl.prompts.templates import TEMPLATES
+from icl.reading.arguments import check_margin
+from icl.reading.hints import Hints, parse_words
+from icl.reading.task import Reading, read
+from icl.runs.estimate import duration
 from icl.runs.published import published
 from icl.runs.sources import Sources
 from icl.scoring.options import RunOptions
 
+SECTION = "your_own_data"
+WRITTEN = ["report.html", "report.ipynb", "summary.csv", f"{SECTION}-summary.csv", f"figures/{SECTION}-*"]
+REPORTING = 20  # seconds, at least
+Columns = list[str] | None
 
-def _run(
-    reading: Reading, columns: dict[str, Any], model: str, minutes: float, margin: float, options: RunOptions, out: Path
-) -> tuple[list[Answer], Path]:
-    """`columns` are the notebook's parameters that say how to read the file."""
+
+@dataclass
+class Clock:
+    minutes: float
+    start: float = field(default_factory=time.monotonic)
+    reading: float = 0  # seconds that the file took
+    deadline: float = 0  # for scoring, on `time.monotonic`
+
+    def keep_time_for_report(self) -> None:
+        """The report starts Python and reads the file again, so on a busy machine it is as slow as our own start."""
+        starting = time.monotonic() - self.start
+        self.deadline = self.start + 60 * self.minutes - max(REPORTING + self.reading, 1.5 * starting)
+
+
+def _least(task: Reading, model: str, method: str, template: str) -> Experiment:
+    wording = as_template(template)
+    is_chat = (TEMPLATES[wording] if isinstance(wording, str) else wording).chat
+    if is_chat and method == "channel":
+        raise IclError("A chat model writes answers, not texts, so chat has no channel method. Leave out --method.")
+    methods = [method] if method else ["direct"] if is_chat else ["direct", "channel"]
+    return budget.smallest(task, model, methods, wording)
+
+
+def _is_at_hand(least: Experiment, task: Reading, sources: Sources) -> bool:
+    """A dry run still says what was read where the model cannot be reached."""
+    try:
+        _ = sources.checkpoint(least.models[0], least.methods[0]).folder
+    except IclError as error:
+        warn(f"{str(error).splitlines()[0]} So what fits in it is not known. One example, as read: {task.test[0]}")
+        return False
+    return True
+
+
+def _download(least: Experiment, sources: Sources) -> float:
+    """Fetch the weights, and return the seconds that it took, which no budget can hold."""
+    start = time.monotonic()
+    for method in least.methods:
+        _ = sources.checkpoint(least.models[0], method).weights
+    return time.monotonic() - start
+
+
+def _sized(least: Experiment, task: Reading, clock: Clock, sources: Sources, options: RunOptions) -> Experiment:
+    """The largest run that the time allows, with word of what it leaves out."""
+    usual, fewest = budget.sizes(least, sources, options)
+    clock.keep_time_for_report()
+    left = clock.deadline - time.monotonic()
+    around = 60 * clock.minutes - left  # starting and reporting
+    size = budget.largest_within(usual, fewest, left)
+    experiment = size.experiment
+    if experiment.methods != least.methods:
+        enough = ceil(1.25 * (around + fewest.seconds) / 60)
+        warn(f"Channel scoring is left out for want of time. To have it, give --minutes {enough}")
+    items = min(int(experiment.n_eval), len(task.test))
+    runs = f"{len(experiment.seeds)} seeds (draws of demonstrations) of {items} test items each"
+    about = f"about {duration(around + size.seconds)}, or less if scores are stored"
+    if size.seconds > left:
+        warn(
+            f"--minutes {clock.minutes:g} cannot be kept. The smallest run, {runs}, takes {about}. Ctrl-C stops it. "
+            "A smaller --model, shorter texts or fewer classes would take less."
+        )
+    else:
+        print(f"{runs}: {about}.", file=sys.stderr)
+    if len(task.classes) > experiment.ks[0]:
+        warn(f"{experiment.ks[0]} demonstrations cannot show all {len(task.classes)} classes, so labels may help less.")
+    return experiment
+
+
+def _write_report(experiment: Experiment, parameters: dict[str, Any], out: Path) -> Path:
     from icl.cli.notebooks import Section
     from icl.cli.render import save
 
-    task = reading.task
-    out.mkdir(parents=True, exist_ok=True)
-    experiment = largest_within(task, model, minutes, options)
-    left = cost([plan([experiment], options, Sources(published(), download_weights=False))])
-    items = min(int(experiment.n_eval), len(task.test))
-    print(
-        f"{len(experiment.seeds)} seeds of {items} items, with {left.tokens:,} tokens left to score: "
-        f"about {duration(left.seconds + OVERHEAD)}.",
-        file=sys.stderr,
-    )
-    results = answers(plan([experiment], options).run(), len(task.train), len(task.test), margin)
-    size = {"models": [model], "seeds": experiment.seeds, "n_eval": experiment.n_eval, "k": experiment.ks[0]}
-    section = Section(
-        "your_own_data", columns | size | {"margin": margin, "device": options.device, "dtype": options.dtype}
-    )
-    return results, save(section.execute(out), out / "report", code=False)
+    size = {name: getattr(experiment, name) for name in ("models", "methods", "seeds", "n_eval")}
+    given = {name: value for name, value in parameters.items() if value is not None}
+    section = Section(SECTION, given | size | {"k": experiment.ks[0]})
+    return save(section.execute(out), out / "report", code=False)
 
 
 def check(
-    file: Annotated[str, typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")],
-    text: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column of text. May be repeated.")] = None,
+    file: Annotated[str, typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or a spreadsheet.")],
+    text: Annotated[Columns, typer.Option(metavar="COL", help="A column of text. May be repeated.")] = None,
     label: Annotated[str, typer.Option(metavar="COL", help="The column of labels.")] = "",
-    options: Annotated[str, typer.Option(metavar="COL", help="The column of options, for multi-choice.")] = "",
-    words: Annotated[str, typer.Option(metavar="0=no,1=yes", help="Words for the labels.")] = "",
+    options: Annotated[
+        Columns, typer.Option(metavar="COL", help="The column of options. Repeat it if each option has its own.")
+    ] = None,
+    words: Annotated[str, typer.Option(metavar="0=no,1=yes", help="Words for the labels. An empty one skips.")] = "",
+    way: Annotated[
+        str, typer.Option("--answers", metavar="WAY", help="What answers are: text, letter, key, from-0 or from-1.")
+    ] = "",
+    no_header: Annotated[bool, typer.Option("--no-header", help="There is no row of names. Number from 1.")] = False,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Such as cp1252, where the guess is wrong.")] = "",
     evaluation: Annotated[str, typer.Option("--eval", metavar="FILE", help="Test on this file instead.")] = "",
     model: Annotated[str, typer.Option(help="A Hub id or a folder.")] = "openai-community/gpt2",
-    minutes: Annotated[float, typer.Option(min=0, help="About how long to run.")] = 5,
+    template: Annotated[str, typer.Option(metavar="chat|FILE", help="How examples are worded.")] = "minimal",
+    method: Annotated[str, typer.Option(metavar="direct|channel", help="Only this way of scoring.")] = "",
+    minutes: Annotated[float, typer.Option(min=0, help="The most time to take, apart from any download.")] = 5,
     margin: Annotated[float, typer.Option(help="The cost, in points, below which labels do not matter.")] = 5,
     device: str = "auto",
     dtype: str = "float32",
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: _build/check-NAME]")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what was read, and load no model.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what was read and what fits. Score nothing.")] = False,
     in_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Do my labels matter? Runs the paper's test on your own file, and writes a report."""
-    arguments.check_margin(margin)
+    clock = Clock(minutes)
+    check_margin(margin)
     run_options = RunOptions(device=device, dtype=dtype)
     if not file:
         raise IclError("The file's name is empty. Give the path of a table.")
-    columns: dict[str, Any] = {"file": file, "evaluation": evaluation, "text": text or [], "label": label}
-    columns |= {"options": options, "words": arguments.parse_words(words)}
-    reading = arguments.read(**columns)
-    facts = {name: getattr(reading, name) for name in ("rows", "text_columns", "label_column", "labels")}
-    print(reading, file=sys.stderr if in_json else sys.stdout, flush=True)
+    if not isfinite(minutes):
+        raise IclError(f"--minutes {minutes} will not do. Give a number.")
+    if method not in ("", "direct", "channel"):
+        raise IclError(f"Unknown method {method!r}. Choose direct or channel, or leave --method out for both.")
+    out = out or Path("_build", f"check-{Path(file).stem}")
+    protect([Path(name).expanduser() for name in (file, evaluation, template) if name], out, WRITTEN)
+
+    hints = Hints(
+        text or [], label or None, options or [], parse_words(words), encoding or None, not no_header, way or None
+    )
+    task = read(file, hints, evaluation or None)
+    clock.reading = time.monotonic() - clock.start
+    facts = {name: getattr(task, name) for name in ("rows", "text_columns", "label_column", "labels")}
+    tell = partial(print, file=sys.stderr if in_json else sys.stdout, flush=True)
+    tell(report.wrapped(str(task)))
+
+    experiment, sources = _least(task, model, method, template), Sources(published(), download_weights=False)
+    if not dry_run or _is_at_hand(experiment, task, sources):
+        plan([experiment], run_options, sources)  # refuses what cannot be run, before any download
+        tell(f"\n{report.preview_as_text(preview(experiment, sources))}\n")
+        clock.start += 0 if dry_run else _download(experiment, sources)
+        experiment = _sized(experiment, task, clock, sources, run_options)
     if not dry_run:
-        folder = out or Path("_build", f"check-{Path(file).stem}")
-        results, report = _run(reading, columns, model, minutes, margin, run_options, folder)
-        facts |= {"results": [as_json(answer) for answer in results], "report": str(report)}
-        if not in_json:
-            print(f"\n{as_text(results, reading.task)}\n\nReport: {report}")
+        out.mkdir(parents=True, exist_ok=True)
+        experiment, scores = budget.run_until(clock.deadline, experiment, run_options)
+        [evidence] = evidence_of(scores, len(task.train), len(task.test), task.is_split)
+        advised, results = recommend(evidence, margin), answers(evidence, margin)
+        tell(f"\n{report.as_text(advised, results, task)}")
+        parameters = asdict(hints) | {"file": file, "evaluation": evaluation, "template": template, "margin": margin}
+        page = _write_report(experiment, parameters | {"device": device, "dtype": dtype}, out)
+        tell(f"\nReport: {page}")
+        facts |= {"recommendation": advised._asdict(), "results": list(map(report.as_json, results))}
+        facts |= {"seeds": len(experiment.seeds), "demonstrations": evidence.demonstrations, "report": str(page)}
     if in_json:
         print(json.dumps(facts))

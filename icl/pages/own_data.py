@@ -1,90 +1,179 @@
 """The report on a user's own file."""
 
+import warnings
 from typing import Any
 
 import pandas as pd
+from IPython import get_ipython
+from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from icl import plot
 from icl.analysis.intervals import Estimate
 from icl.analysis.metrics import METRIC
 from icl.analysis.predictions import predict
-from icl.check.verdict import VARIANTS, Answer, answers
+from icl.analysis.summaries import summarise
+from icl.check.preview import preview
+from icl.check.recommendation import METHODS, recommend
+from icl.check.report import TERMS, differences, options_of
+from icl.check.verdict import Answer, Evidence, answers, evidence_of
+from icl.common.errors import IclWarning
 from icl.common.words import number, short_names
-from icl.pages.html import export_summary, figure, show, table, tag
-from icl.pages.live import cell_of, prompt_html
+from icl.experiment import Experiment
+from icl.pages import html
+from icl.pages.html import export_summary, show, table, tag
+from icl.pages.live import cell_of, prompt_html, sources_of
+from icl.pages.page import begin
 from icl.pages.words import interval, provenance
 from icl.reading.task import Reading
-from icl.runs.published import published
-from icl.runs.sources import Sources
 
 
-def _cell(found: Estimate, signed: bool = False) -> Any:
-    return interval(found._asdict(), "value", signed)
+def _evidence(task: Reading, scores: pd.DataFrame) -> list[Evidence]:
+    return evidence_of(scores, len(task.train), len(task.test), task.is_split)
 
 
-def _names(results: list[Answer]) -> list[str]:
-    models = short_names(answer.model for answer in results)
-    return [f"{models[a.model]}, {a.method}" if len(models) > 1 else a.method for a in results]
+def _answers(task: Reading, scores: pd.DataFrame, margin: float = 5) -> dict[str, Answer]:
+    """By the name of their method, and of their model if there are several."""
+    models = short_names(scores["model"].unique())
+    named = {}
+    for evidence in _evidence(task, scores):
+        for answer in answers(evidence, margin):
+            name = f"{models[answer.model]}, {answer.method}" if len(models) > 1 else answer.method
+            named[name] = answer
+    return named
 
 
-def report(reading: Reading, scores: pd.DataFrame, margin: float) -> None:
-    task = reading.task
-    results = answers(scores, len(task.train), len(task.test), margin)
-    names = _names(results)
-    show(
-        tag("p", reading),
-        *(
-            tag("p", tag("strong", f"With {n} scoring: {a.verdict}. "), a.reason)
-            for n, a in zip(names, results, strict=True)
-        ),
-    )
-    summary = pd.DataFrame(
-        {"setting": name, "variant": variant, "metric": METRIC[task.kind], "score": found.value}
-        | {"low": found.low, "high": found.high, **answer.baselines, "verdict": answer.verdict}
-        for name, answer in zip(names, results, strict=True)
-        for variant, found in answer.scores.items()
-    )
-    summary = summary.assign(task=task.name)
-    export_summary(summary)
-    drawn = plot.bars(summary.assign(method=summary["setting"], kind=task.kind))
+def hold_notes() -> list[str]:
+    """Keep the package's notes in a list until `what_was_read`, so that the page opens with its answer."""
+    held: list[str] = []
+    show_other = warnings.showwarning
+
+    def hold(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is not IclWarning:
+            show_other(message, category, *where, **more)
+        elif str(message) not in held:
+            held.append(str(message))
+
+    if get_ipython():
+        warnings.simplefilter("always", IclWarning)
+        warnings.showwarning = hold
+    return held
+
+
+def recommendation(task: Reading, scores: pd.DataFrame, margin: float) -> None:
+    for evidence in _evidence(task, scores):
+        advised = recommend(evidence, margin)
+        paragraphs = [tag("p", paragraph) for paragraph in advised.paragraphs()]
+        show(tag("p", tag("strong", advised.headline)), *paragraphs)
+
+
+def widened(summary: pd.DataFrame, task: Reading, scores: pd.DataFrame) -> pd.DataFrame:
+    """The summary with intervals that also cover the draw of the file's rows."""
+    summary = summary.copy()
+    for answer in _answers(task, scores).values():
+        is_setting = (summary["model"] == answer.model) & (summary["method"] == answer.method)
+        for variant, found in answer.scores.items():
+            summary.loc[is_setting & (summary["variant"] == variant), ["low", "high"]] = found.low, found.high
+    return summary
+
+
+def figure(drawn: Figure, scores: pd.DataFrame) -> None:
     caption = provenance(scores).replace("over seeds", "over seeds and over the draw of the file's rows")
-    rows = [
-        ["Gold − random", *(_cell(a.gap, True) for a in results)],
-        ["Gold − none", *(_cell(a.gain, True) for a in results)],
-        *([variant.capitalize(), *(_cell(a.scores[variant]) for a in results)] for variant in VARIANTS),
-        *(
-            [f"{name.capitalize()} baseline", *(number(a.baselines[name]) for a in results)]
-            for name in ("chance", "majority")
-        ),
-    ]
-    show(
-        figure("scores", drawn, caption),
-        table(
-            [METRIC[task.kind], *names], rows, "In points, with 95% intervals. Differences are paired by seed and item."
-        ),
-    )
+    show(html.figure("scores", drawn, f"{caption} A seed is one draw of k demonstrations and of test items."))
+
+
+def _export(task: Reading, results: dict[str, Answer]) -> None:
+    rows = []
+    for name, answer in results.items():
+        for variant, found in answer.scores.items():
+            setting = {"setting": name, "variant": variant, "metric": METRIC[task.kind]}
+            score = {"score": found.value, "low": found.low, "high": found.high}
+            rows.append(setting | score | answer.baselines | {"verdict": answer.verdict, "task": task.name})
+    export_summary(pd.DataFrame(rows))
+
+
+def _table(task: Reading, results: dict[str, Answer]) -> Markup:
+    def explained(term: str) -> Markup:
+        return tag("span", tag("strong", term), f": {TERMS[term]}")
+
+    def cell(found: Estimate, signed: bool = False) -> Markup:
+        return interval(found._asdict(), "value", signed)
+
+    columns = list(results.values())
+    rows: list[list[object]] = []
+    for variant in columns[0].scores:
+        rows.append([explained(variant), *(cell(answer.scores[variant]) for answer in columns)])
+    for name in columns[0].baselines:
+        rows.append([explained(name), *(number(answer.baselines[name]) for answer in columns)])
+    for name in differences(columns[0]):
+        rows.append([name, *(cell(differences(answer)[name], signed=True) for answer in columns)])
+    metric = METRIC[task.kind]
+    caption = f"Scores are {metric}: {TERMS[metric]}. The true value very likely (95%) lies in the range below each."
+    return table([metric, *results], rows, caption)
+
+
+def verdicts(task: Reading, scores: pd.DataFrame, margin: float) -> None:
+    """The table of scores, and for each method whether random labels cost it more than the margin."""
+    results = _answers(task, scores, margin)
+    _export(task, results)
+    paragraphs = []
+    for name, answer in results.items():
+        verdict = tag("strong", f"With {name} scoring: {answer.verdict}. ")
+        explanation = tag("small", f"This is {METHODS[answer.method]}.")
+        paragraphs.append(tag("p", verdict, answer.reason, " ", explanation))
+    show(_table(task, results), *paragraphs)
+
+
+def _exactly(read: str, scored: str) -> Markup:
+    return tag("div", read, tag("u", scored), class_="icl-prompt")
+
+
+def what_was_read(task: Reading, experiment: Experiment, notes: list[str]) -> None:
+    seen = preview(experiment, sources_of(experiment))
+    example = _exactly(seen.read, seen.scored)
+    caption = f"One example as the model sees it. The underlined answer is scored, against these: {options_of(seen)}"
+    show(tag("p", task), example, tag("p", caption, class_="icl-caption"), tag("p", seen.fit()))
+    begin()
+    for note in notes:
+        warnings.warn(note, IclWarning, stacklevel=1)
 
 
 def predicted_labels(scores: pd.DataFrame) -> None:
-    items = predict(scores[scores["model"] == scores["model"].iloc[0]])
+    first_model = scores[scores["model"] == scores["model"].iloc[0]]
+    items = predict(first_model)
     if items["kind"].iloc[0] == "multi-choice":
-        items = items.assign(**{f"{c}_label": "option " + (items[c] + 1).astype(str) for c in ("gold", "predicted")})
-    runs = dict(iter(items.groupby(["method", "variant"], sort=False)))
-    columns = {"True": next(iter(runs.values()))["gold_label"].value_counts()}
-    columns |= {" ".join(key): rows["predicted_label"].value_counts() for key, rows in runs.items()}
-    counts = pd.DataFrame(columns).fillna(0).astype(int).sort_index()
-    caption = "How often each answer was right, and how often it was given, over all seeds."
-    show(table(["Answer", *counts.columns], [[label, *row] for label, row in counts.iterrows()], caption))
+        for column in ("gold", "predicted"):
+            items[f"{column}_label"] = "option " + (items[column] + 1).astype(str)
+    counts = {}
+    for (method, variant), run in items.groupby(["method", "variant"], sort=False):
+        counts["True"] = run["gold_label"].value_counts()  # the same in every run
+        counts[f"{method} {variant}"] = run["predicted_label"].value_counts()
+    frame = pd.DataFrame(counts).fillna(0).astype(int).sort_index()
+    rows = [[label, *row] for label, row in frame.iterrows()]
+    caption = "How often each answer was the true one, and how often it was given, over all seeds."
+    show(table(["Answer", *frame.columns], rows, caption))
 
 
-def one_prompt(reading: Reading, scores: pd.DataFrame) -> None:
-    rows, sources = scores[scores["variant"] == "random"], Sources(published())
-    sources.add(reading.task)
-    cell = cell_of(rows)
-    caption = (
-        f"Random labels, {cell.method} scoring, seed {cell.seed}. Marked labels are wrong. Underlined text is scored."
-    )
-    prompt = prompt_html(
-        sources.prompts(cell), int(rows["item"].iloc[0]), sources.prompts(cell._replace(variant="gold"))
-    )
+def one_prompt(task: Reading, scores: pd.DataFrame, experiment: Experiment | None = None) -> None:
+    """`experiment` is needed where it has a template of the user's."""
+    rows = scores[scores["variant"] == "random"]
+    cell, item = cell_of(rows), int(rows["item"].iloc[0])
+    sources = sources_of(experiment or Experiment(tasks=task))
+    for template in experiment.templates if experiment else ():
+        sources.add_template(template)
+    prompts = sources.prompts(cell)
+    caption = f"Random labels, {cell.method} scoring, seed {cell.seed}. Underlined text is scored."
+    if cell.template == "minimal" and not prompts.has_long_example():
+        prompt = prompt_html(prompts, item, sources.prompts(cell._replace(variant="gold")))
+        caption += " Marked labels are wrong. Each example has a line here, but the model sees a break only at ↵."
+    else:
+        prompt = _exactly(*prompts.text(item))
     show(prompt, tag("p", caption, class_="icl-caption"))
+
+
+def report(reading: Reading, scores: pd.DataFrame, margin: float) -> None:
+    """The answer, the figure and the table in one call, as readers' copies of the first notebook make it."""
+    recommendation(reading, scores, margin)
+    figure(plot.bars(widened(summarise(scores), reading, scores)), scores)
+    verdicts(reading, scores, margin)
+    show(tag("p", reading))
