@@ -1,6 +1,7 @@
 """The commands for instructors."""
 
 import os
+import signal
 import sys
 from collections import Counter
 from importlib.util import find_spec
@@ -57,11 +58,14 @@ def grade(
     entries, outline = submissions.find(folder), read_outline(autograder)
     sheet.check_target(out)
     warn("Grading runs the students' code with your rights, so it belongs in a virtual machine or a container.")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # or a student's endless loop would outlive us
     try:
         rows = sheet.grade(entries, Grader(autograder, timeout), outline, jobs)
     except KeyboardInterrupt:
         print("\nStopped. No marks were written.", file=sys.stderr)
         raise typer.Exit(1) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
     sheet.write(rows, outline, out)
     for status, number in Counter(row["status"] for row in rows).most_common():
         print(f"{number:4} {status}")

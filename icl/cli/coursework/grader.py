@@ -71,7 +71,7 @@ class Grader:
             while (status := process.poll()) is None:
                 with suppress(psutil.NoSuchProcess):
                     family.update(process.children(recursive=True))  # the kernel is in no process group of ours
-                if self.stop.wait(0.1) or time.monotonic() > deadline:
+                if self.stop.wait(0.25) or time.monotonic() > deadline:
                     raise Ungraded(
                         "timed out", f"Stopped after {self.seconds:g} s. Look for an endless loop, or raise --timeout."
                     )
@@ -100,4 +100,5 @@ def failures(summary: str) -> list[str]:
 def _cause(log: str) -> str:
     if "DeadKernelError" in log:
         return "Its code ended the Python process, as exit() does."
-    return f"The grader failed: {log.strip().rpartition(os.linesep)[2][:200]}"
+    last_line = log.strip().rpartition("\n")[2]
+    return f"The grader failed: {last_line[:200]}"

@@ -17,7 +17,7 @@ from otter.run.run_autograder.utils import OtterRuntimeError
 from icl.cli.coursework.grader import QUICK_START
 from icl.cli.coursework.submissions import assignment_of
 
-_INSTALL = re.compile(r"^([ \t]*)(?:[%!](?:python3? -m |uv )?(?:pip3?|conda|mamba)|pip) .*$", re.MULTILINE)
+_INSTALL = re.compile(r"^([ \t]*)(?:[%!](?:python3? -m |uv )?(?:pip3?|conda|mamba)|pip(?= install)) .*$", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:import \w|from (?!__future__)[\w.]+ import [\w*])[^(\\\n]*$", re.MULTILINE)
 _OPTIONAL = "try:\n    \\g<0>\nexcept ImportError:\n    pass"
 

@@ -48,7 +48,7 @@ def _row(grader: Grader, outline: Outline, entry: Path) -> Row:
         return row | {"status": "unreadable", "notes": f"{brief(error)}. Ask for the .ipynb file again."}
     row |= {"status": "graded, with errors" if marks.errors else GRADED, "notes": marks.errors}
     row |= {"automatic": sum(marks.points.values()), "out_of": marks.out_of, "feedback": "\n".join(marks.feedback)}
-    return row | marks.points
+    return row | {name: marks.points.get(name, 0) for name in outline.automatic}
 
 
 def grade(entries: list[Path], grader: Grader, outline: Outline, jobs: int) -> list[Row]:
