@@ -21,11 +21,11 @@ from icl.prompts.templates import Template
 from icl.reading.names import expand
 from icl.reading.task import read_task
 from icl.runs.cells import Sample, applicable
+from icl.runs.limits import check_size, not_too_many
 from icl.runs.plan import Plan
 from icl.runs.published import published
 from icl.runs.sources import Sources
-from icl.scoring import address
-from icl.scoring.checkpoint import hub_id
+from icl.scoring.names import hub_id, source
 from icl.scoring.options import RunOptions
 from icl.tasks import corpus
 from icl.tasks.task import Task
@@ -59,10 +59,11 @@ class Experiment(Parameters):
     """Every combination of models, tasks, variants, methods, templates, ks and seeds.
 
     Every argument is a keyword and has a default. A single value stands for a list of one. A combination that does not
-    apply to its task is left out, with a warning.
+    apply to its task is left out, with a warning. One run takes up to 50,000 cells.
 
     Args:
-        models: Hub ids, folders, the paper's names such as `gpt2-large`, or served models. Default: GPT-2 124M.
+        models: Hub ids, with or without `@REVISION`, folders, the paper's names such as `gpt2-large`, or served models.
+            Default: GPT-2 124M.
         tasks: Names, groups such as `paper`, files, frames, datasets, or what `read_task` returns. Default: `glue-rte`
             and `openbookqa`.
         variants: Names, `correct-0` to `correct-100`, or functions `(demos, rng) -> demos`. Default: `none`, `gold` and
@@ -87,12 +88,12 @@ class Experiment(Parameters):
         ['glue-mrpc', 'glue-rte']
     """
 
-    models: Several[Annotated[Text, checked_by(address.split)]] = ["openai-community/gpt2"]
+    models: Several[Annotated[Text, checked_by(source)]] = ["openai-community/gpt2"]
     tasks: Annotated[Several[str | InstanceOf[Task]], BeforeValidator(_expand)] = ["glue-rte", "openbookqa"]
     variants: Several[Annotated[Any, checked_by(_check_variant)]] = ["none", "gold", "random"]
     methods: Several[Annotated[str, one_of("method", "direct", "channel", "paper")]] = ["direct", "channel"]
-    ks: Several[Whole] = [16]
-    seeds: Several[Whole] = [100, 13, 21, 42, 87]
+    ks: Annotated[Several[Whole], BeforeValidator(not_too_many)] = [16]
+    seeds: Annotated[Several[Whole], BeforeValidator(not_too_many)] = [100, 13, 21, 42, 87]
     n_eval: Annotated[int | Literal["all"], BeforeValidator(_count_or_all)] = 32
     items: Several[Whole] | None = None
     kinds: Several[Annotated[str, one_of("kind", *PAPER_METHOD)]] = list(PAPER_METHOD)
@@ -104,6 +105,14 @@ class Experiment(Parameters):
     def __init__(self, **arguments: Any) -> None:
         """Tells type checkers that arguments need not have their final types: a single value stands for a list."""
         super().__init__(**arguments)
+        check_size(self._size())
+
+    def _size(self) -> int:
+        """How many cells there are, before those that do not apply are left out."""
+        varied = len(set(self.variants) - {"none"}) * len(set(self.ks) - {0})
+        has_none = "none" in self.variants or 0 in self.ks
+        others = len(self.models) * len(self.tasks) * len(self.methods) * len(self.templates) * len(self.seeds)
+        return (varied + has_none) * others
 
     def replace(self, **changes: Any) -> "Experiment":
         """Copy the experiment with other arguments.
@@ -232,6 +241,7 @@ def plan(experiments: Sequence[Experiment], options: RunOptions, sources: Source
 
 def wanted(experiments: Sequence[Experiment], sources: Sources, dtype: str = "float32") -> list[tuple[Cell, Sample]]:
     """Each cell that applies to its task, with the items to score."""
+    check_size(sum(experiment._size() for experiment in experiments))
     entries = []
     for experiment in experiments:
         size = None if experiment.n_eval == "all" else experiment.n_eval

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+from conftest import python
+
 # Put before a script to make any connection that leaves the machine fail.
 LOOPBACK_ONLY = """
 import sys
@@ -50,8 +52,17 @@ def closed_address():
         return f"http://127.0.0.1:{probe.getsockname()[1]}"
 
 
+def against(address, home, script):
+    """The Hub's clients read their settings when they are imported, so each script gets a new process."""
+    settings = {"HF_ENDPOINT": address, "HF_HOME": home, "HF_HUB_CACHE": home / "hub", "HF_UPDATE_DOWNLOAD_COUNTS": 0}
+    return json.loads(python("-c", f"{LOOPBACK_ONLY}\nimport icl, json\n{script}", ICL_DATA="", **settings))
+
+
 def hub(repos, log):
-    """`repos` maps (id, revision) to {path: bytes}. `log` receives each file that is downloaded."""
+    """`repos` maps (id, revision) to {path: bytes}. `log` receives each file that is downloaded.
+
+    The files of the owner `gated` are listed, and refused.
+    """
     commits = {key: hashlib.sha1(repr(key).encode()).hexdigest() for key in repos}
 
     def entries(files):
@@ -72,7 +83,9 @@ def hub(repos, log):
             repo, verb, revision, path = (unquote(part or "") for part in route.groups()) if route else [""] * 4
             key = next((k for k, sha in commits.items() if k[0] == repo and (revision or "main") in (k[1], sha)), None)
             if key is None:
-                return self.reply(404, {}, {"X-Error-Code": "RepoNotFound"})
+                return self.reply(
+                    404, {}, {"X-Error-Code": "RevisionNotFound" if repo in dict(list(repos)) else "RepoNotFound"}
+                )
             files, commit = repos[key], {"X-Repo-Commit": commits[key]}
             if verb in ("", "revision"):
                 return self.reply(200, {"id": repo, "sha": commits[key], "siblings": [{"rfilename": f} for f in files]})
@@ -82,6 +95,8 @@ def hub(repos, log):
                 below = [e for e in entries(files) if e["path"].startswith(f"{path}/" if path else "")]
                 deep = "recursive=true" in url.query.lower()
                 return self.reply(200, [e for e in below if deep or e["path"].rpartition("/")[0] == path])
+            if repo.startswith("gated/"):
+                return self.reply(401, {}, {"X-Error-Code": "GatedRepo"})
             if path not in files:
                 return self.reply(404, {}, {"X-Error-Code": "EntryNotFound"} | commit)
             log.extend([(repo, path)] * (self.command == "GET"))

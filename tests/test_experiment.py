@@ -43,6 +43,52 @@ def test_the_scores_have_the_documented_columns(experiment):
     )
 
 
+def test_replace_checks_its_changes_and_leaves_the_original(experiment):
+    changed = experiment.replace(ks="4,8", templates=icl.Template(name="mine"))
+    assert (changed.ks, experiment.ks, changed.seeds) == ([4, 8], [2], [1, 2])
+    assert changed.replace(ks=2, templates="minimal") == experiment == experiment.replace()
+    with pytest.raises(icl.IclError, match="Did you mean 'ks'"):
+        experiment.replace(k=4)
+
+
+@pytest.mark.filterwarnings("error::icl.IclWarning")
+def test_kinds_keeps_the_tasks_of_those_kinds_without_loading_the_others(experiment):
+    experiment = experiment.replace(tasks="bundled,dream", kinds="classification")
+    assert set(experiment.prompts()["task"]) == {"bundled-sentiment", "bundled-topic"}
+    with pytest.raises(icl.IclError, match="No task is of the kind"):
+        experiment.replace(tasks="bundled-questions").run()
+
+
+def test_run_joins_experiments_and_returns_a_shared_cell_once(experiment, scored):
+    other = experiment.replace(variants="gold,flipped")
+    scores = icl.run(experiment, other, dtype="float32")
+    assert len(scores) == len(scored) == 4 * 2 * 4 * 2
+    apart = pd.concat([experiment.run(), other.run()]).drop_duplicates(ignore_index=True)
+    pd.testing.assert_frame_equal(scores, apart)
+    assert len(icl.run(experiment, experiment.replace(n_eval=6))) == 3 * 2 * 6 * 2
+    with pytest.raises(icl.IclError, match=r"\*experiments"):
+        icl.run([experiment, other])
+
+
+def test_per_model_changes_one_model_and_a_misspelt_one_is_only_warned_of(experiment, model, tmp_path):
+    copy = str(shutil.copytree(model, tmp_path / "copy"))
+    experiment = experiment.replace(models=[model, copy])
+    with pytest.warns(icl.IclWarning, match=f"model in per_model.*Did you mean '{copy}'.*not used"):
+        scores = icl.run(experiment, per_model={copy: {"seeds": 7}, copy + "y": {"seeds": 8}})
+    assert scores.groupby("model")["seed"].agg(set).to_dict() == {model: {1, 2}, copy: {7}}
+
+
+@pytest.mark.parametrize("seeds", [range(100_000), list(range(100_000)), range(10**12)], ids=["range", "list", "huge"])
+def test_too_many_cells_are_refused_at_once(seeds):
+    start = time.process_time()
+    with pytest.raises(icl.IclError, match=r"cells, over the limit of 50,000.*\n.*fewer seeds"):
+        icl.Experiment(tasks="glue-rte", variants="gold", methods="direct", seeds=seeds)
+    large = icl.Experiment(seeds=range(3000))
+    with pytest.raises(icl.IclError, match="72,000 cells"):
+        icl.run(large, large.replace(ks=4))
+    assert time.process_time() - start < 2
+
+
 def test_importing_and_reading_published_scores_need_no_torch():
     assert (
         python("-c", "import icl, sys; icl.Experiment(methods='channel').run(); print('torch' in sys.modules)")

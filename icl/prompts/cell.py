@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -66,16 +65,11 @@ def _layout(cell: Cell, task: Task, vocabulary: Vocabulary, template: Template) 
 
 
 @lru_cache(maxsize=32)
-def _longest(items: Items, layout: Layout) -> int:
+def longest(items: Items, layout: Layout) -> int:
     return max(map(layout.longest, items))
 
 
-@lru_cache(maxsize=32)
-def _any_cut(items: Items, layout: Layout, first: bool) -> bool:
-    return any(layout.size(item, first) > layout.limit for item in items)
-
-
-def _lengths(demos: Demos, layout: Layout, any_option: bool = False) -> list[int]:
+def lengths(demos: Demos, layout: Layout, any_option: bool = False) -> list[int]:
     return [layout.length(demo, i == 0, any_option) for i, demo in enumerate(demos)]
 
 
@@ -97,66 +91,49 @@ class CellPrompts:
         self.layout = _layout(cell, task, vocabulary, template)
         shown = _as_shown(task, cell.protocol, template, cell.method)
 
-        self._drawn = draw(shown, cell.k, cell.seed)
+        self.drawn = draw(shown, cell.k, cell.seed)
 
         # Each demonstration counts with its longest option, so that the same ones fit whatever their labels.
         keeps_whole = template.chat or (vocabulary.window and not protocol.cut_left_at)
-        self._is_fitted = bool(self._drawn and keeps_whole)
-        self._drawn_room = self._room_beside(shown.test)
-        self._drawn_lengths = _lengths(self._drawn, self.layout, any_option=True)
-        fitted = self._drawn[: how_many_fit(self._drawn_lengths, self._drawn_room)]
+        self._is_fitted = bool(self.drawn and keeps_whole)
+        self.drawn_room = self._room_beside(shown.test)
+        self.drawn_lengths = lengths(self.drawn, self.layout, any_option=True)
+        self.fitted = how_many_fit(self.drawn_lengths, self.drawn_room)
 
         draws = Draws(shown, protocol.streams(task, cell.seed), corpus)
-        self.demos = variant.vary(fitted, draws)
-        self._own_demos = None
+        self.demos = variant.vary(self.drawn[: self.fitted], draws)
+        self.own_demos = None
         self.items = shown.test
         if variant.vary_test:
             self.items = tuple(variant.vary_test(item, draws) for item in shown.test)
         if variant.per_item:
-            self._own_demos = variant.per_item(self.demos, draws)
-        self._room = min(self._drawn_room, self._room_beside(self.items))
-        self._shared_lengths = _lengths(self.demos, self.layout)
+            self.own_demos = variant.per_item(self.demos, draws)
+        self.room = min(self.drawn_room, self._room_beside(self.items))
+        self._shared_lengths = lengths(self.demos, self.layout)
 
     def _room_beside(self, items: Items) -> int:
         """The window rule leaves room for the longest item of the whole split, whichever items are scored."""
-        return self.layout.window - _longest(items, self.layout) if self._is_fitted else sys.maxsize
+        return self.layout.window - longest(items, self.layout) if self._is_fitted else sys.maxsize
 
     def demos_for(self, item: int) -> Demos:
-        return self._own_demos[item] if self._own_demos else self.demos
+        return self.own_demos[item] if self.own_demos else self.demos
 
-    def _prompt(self, item: int) -> Prompt:
+    def prompt(self, item: int) -> Prompt:
         """The item after those demonstrations that still fit once varied."""
         demos, example = self.demos_for(item), self.items[item]
-        lengths = _lengths(demos, self.layout) if self._own_demos else self._shared_lengths
-        kept = how_many_fit(lengths, self._room)
+        sizes = lengths(demos, self.layout) if self.own_demos else self._shared_lengths
+        kept = how_many_fit(sizes, self.room)
         if self.layout.keeps_long and (size := self.layout.size(example)) > self.layout.share:
             # An item longer than its share has fewer demonstrations, rather than taking them from all other items.
             room = self.layout.window - size
-            kept = min(kept, how_many_fit(lengths, room), how_many_fit(self._drawn_lengths, room))
+            kept = min(kept, how_many_fit(sizes, room), how_many_fit(self.drawn_lengths, room))
         return self.layout.prompt(demos[:kept], example)
-
-    def has_long_example(self) -> bool:
-        """Whether the paper's limit on an example, where the layout lifts it, would give this cell other tokens."""
-        if not self.layout.keeps_long:
-            return False
-        capped = replace(self.layout, keeps_long=False)
-        if _any_cut(self.items, capped, first=self._prompt(0).k_kept == 0):
-            return True
-        drawn = _lengths(self._drawn, capped, any_option=True)
-        if how_many_fit(drawn, self._drawn_room) != how_many_fit(self._drawn_lengths, self._drawn_room):
-            return True
-
-        def shown(demos: Demos, layout: Layout) -> Prompt:
-            kept = how_many_fit(_lengths(demos, layout), self._room)
-            return layout.prompt(demos[:kept], self.items[0])
-
-        return any(shown(demos, capped) != shown(demos, self.layout) for demos in self._own_demos or [self.demos])
 
     def build(self, items: Sequence[int]) -> tuple[list[dict[str, Any]], list[Request]]:
         """For each option of each item, a row that describes it and the request that scores it."""
         rows, requests = [], []
         for item in items:
-            prefix, pairs, k_kept, cut = self._prompt(item)
+            prefix, pairs, k_kept, cut = self.prompt(item)
             example = self.items[item]
             for option, pair in enumerate(pairs):
                 if not (pair.context and pair.target):
@@ -184,15 +161,20 @@ class CellPrompts:
         read = decode(context)
         return read, decode(context + target)[len(read) :]
 
-    def tokens(self, items: Sequence[int]) -> int:
-        """About how many tokens the model reads for these items, counting a shared beginning once."""
-        shared, own = {self.layout.begin} if self.layout.template.instruction else set(), 0
+    def tokens(self, items: Sequence[int], shared: bool = True) -> int:
+        """About how many tokens the model reads for these items, counting a beginning once if it is `shared`."""
+        if not shared:
+            return sum(len(context) + len(target) for item in items for context, target in self.build([item])[1])
+        beginnings, own = set(), 0
+        if self.layout.template.instruction:
+            beginnings.add(self.layout.begin)
         for item in items:
-            prefix, pairs, _, _ = self._prompt(item)
+            prefix, pairs, _, _ = self.prompt(item)
             for context, target in pairs:
-                if len(prefix) + len(context) + len(target) > self.layout.window:  # cut from the left: nothing shared
+                length = len(prefix) + len(context) + len(target)
+                if length > self.layout.window and not self.layout.template.chat:  # cut from the left: nothing shared
                     own += self.layout.window
                 else:
-                    shared |= {prefix, context}
+                    beginnings |= {prefix, context}
                     own += len(target) - 1
-        return own + sum(map(len, shared))
+        return own + sum(map(len, beginnings))

@@ -17,12 +17,18 @@ class Cost(NamedTuple):
     cells: int
     finished: int
     tokens: int
-    seconds: float
+    seconds: float  # for the tokens that are scored on this machine
+    sent: int = 0  # those of the tokens that go to a server
 
     def __str__(self) -> str:
-        stored = f"{self.cells:,} cells, of which {self.finished:,} are already stored or published."
-        rest = f"About {self.tokens:,} tokens to score: roughly {duration(self.seconds)} on this machine."
-        return f"{stored} {rest if self.finished < self.cells else 'Nothing to score.'}"
+        parts = [f"{self.cells:,} cells, of which {self.finished:,} are already stored or published."]
+        if here := self.tokens - self.sent:
+            parts.append(f"About {here:,} tokens to score: roughly {duration(self.seconds)} on this machine.")
+        if self.sent:
+            parts.append(f"About {self.sent:,} tokens to send to a server, whose speed is not known.")
+        if not self.tokens:
+            parts.append("Nothing to score.")
+        return " ".join(parts)
 
 
 def duration(seconds: float) -> str:
@@ -52,26 +58,29 @@ def matmul_rate(options: RunOptions) -> float:
 
 
 def seconds_per_token(checkpoint: Checkpoint, options: RunOptions) -> float:
-    import torch
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from icl.scoring import architecture
 
-    with torch.device("meta"):
-        size = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(checkpoint.folder)).num_parameters()
-    return float(2 * size / (EFFICIENCY * matmul_rate(options)))
+    name = checkpoint.source.repo
+    model = architecture.blueprint(architecture.load_config(checkpoint.folder, name), name)
+    return 2 * architecture.text_parameters(model) / (EFFICIENCY * matmul_rate(options))
 
 
 def cost(plans: Iterable[Plan]) -> Cost:
     """A cell that several plans share is counted once."""
     left: dict[Cell, int] = {}
-    seconds = 0.0
+    seconds, sent = 0.0, 0
     rate = cache(seconds_per_token)
     for plan in plans:
         for job in plan.jobs:
             if left.get(job.cell):
                 continue
-            left[job.cell] = plan.tokens_left(job)
-            if left[job.cell]:
-                checkpoint = plan.sources.checkpoint(job.cell.model, job.cell.method)
-                seconds += left[job.cell] * rate(checkpoint, plan.options)
+            left[job.cell] = tokens = plan.tokens_left(job)
+            if not tokens:
+                continue
+            checkpoint = plan.sources.checkpoint(job.cell.model, job.cell.method)
+            if checkpoint.source.server:
+                sent += tokens
+            else:
+                seconds += tokens * rate(checkpoint, plan.options)
     finished = sum(not tokens for tokens in left.values())
-    return Cost(len(left), finished, sum(left.values()), seconds)
+    return Cost(len(left), finished, sum(left.values()), seconds, sent)

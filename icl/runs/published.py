@@ -14,7 +14,7 @@ from icl.common.errors import IclError, brief
 from icl.common.files import HOME
 from icl.prompts.cell import CELL, Cell
 from icl.runs.store import STORED, read_table
-from icl.scoring.checkpoint import hub_id
+from icl.scoring.names import hub_id, split_revision
 
 FOLDER = HOME / "results"
 
@@ -36,13 +36,23 @@ class Published:
     @cached_property
     def _by_cell(self) -> tuple[pd.DataFrame, dict[Any, slice]]:
         """The scores with each cell's rows together, and where. A slice is ten times as fast as picking rows."""
-        rows = self.scores.groupby(CELL).indices
-        ends = np.cumsum([len(at) for at in rows.values()]).tolist()
-        places = {cell: slice(end - len(at), end) for (cell, at), end in zip(rows.items(), ends, strict=True)}
-        return self.scores.take(np.concatenate(list(rows.values()))), places
+        rows_of_cell = self.scores.groupby(CELL).indices
+        places, start = {}, 0
+        for cell, rows in rows_of_cell.items():
+            places[cell] = slice(start, start + len(rows))
+            start += len(rows)
+        order = np.concatenate(list(rows_of_cell.values()))
+        return self.scores.take(order), places
+
+    def name_of(self, model: str) -> str:
+        """The manifest's spelling of a model. Pinned to the published commit, whole or short, it is that model."""
+        name, revision = split_revision(hub_id(model))
+        commit = self.manifest["models"].get(name, {}).get("revision", "")
+        is_published = revision and len(revision) >= 7 and commit.startswith(revision)
+        return name if is_published else hub_id(model)
 
     def find(self, cell: Cell) -> pd.DataFrame | None:
-        cell = cell._replace(model=hub_id(cell.model))
+        cell = cell._replace(model=self.name_of(cell.model))
         if cell.model not in self.manifest["models"]:
             return None
         scores, places = self._by_cell

@@ -1,6 +1,7 @@
 """The models, tasks and corpora of one run. Each is loaded when first needed, and compared with the manifest."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 
 from icl import tasks
@@ -9,12 +10,15 @@ from icl.common.files import fingerprint
 from icl.prompts import variants
 from icl.prompts.cell import Cell, CellPrompts
 from icl.prompts.own_variants import VariantFunction, own_variant
+from icl.prompts.protocols import PROTOCOLS
 from icl.prompts.templates import TEMPLATES, Template
 from icl.prompts.variants import Variant
 from icl.prompts.vocabulary import Vocabulary
 from icl.reading.names import load_corpus, load_task
+from icl.runs import older_rules
 from icl.runs.published import Published
 from icl.runs.store import FORMAT
+from icl.scoring.address import SPARE_TOKENS
 from icl.scoring.checkpoint import Checkpoint, hub_id, source
 from icl.tasks import catalogue
 from icl.tasks.corpus import Corpus
@@ -33,7 +37,11 @@ class Sources:
         self._own_prompts: dict[Cell, CellPrompts] = {}
 
     def checkpoint(self, model: str, method: str) -> Checkpoint:
-        return self._checkpoint(source(model, method))
+        found = source(model, method)
+        name = self.published.name_of(model)
+        if found.revision and name != hub_id(model):  # the cache knows a commit only by its whole name
+            found = replace(found, revision=self.published.manifest["models"][name]["revision"])
+        return self._checkpoint(found)
 
     def add(self, task: Task | str) -> str:
         """Make a task known by its name, and return that name."""
@@ -58,7 +66,7 @@ class Sources:
         return self._corpus(name) if name else None
 
     def separators(self, model: str, method: str) -> str:
-        if entry := self.published.manifest["models"].get(hub_id(model)):
+        if entry := self.published.manifest["models"].get(self.published.name_of(model)):
             return str(entry["separators"])
         return self.checkpoint(model, method).separators
 
@@ -107,7 +115,7 @@ class Sources:
         checkpoint = self.checkpoint(cell.model, cell.method)
         # Weights that are not here have no stored scores either, so an estimate can do without them.
         if self._download_weights or checkpoint.has_weights:
-            yield "models", hub_id(cell.model), lambda: checkpoint.fingerprint
+            yield "models", self.published.name_of(cell.model), lambda: checkpoint.fingerprint
 
     def fingerprints(self, cell: Cell) -> dict[tuple[str, str], str]:
         return {(heading, name): find() for heading, name, find in self.ingredients(cell)}
@@ -126,16 +134,28 @@ class Sources:
             more.append([(d.input, d.output) for d in self.prompts(cell).demos])
         if template.chat:
             more.append(self.vocabulary(cell).chat_fingerprint)
-        if not tasks.is_named(cell.task) and self.prompts(cell).has_long_example():
-            more.append("long examples")  # which a store may also hold as cut to 254 tokens
+        if not tasks.is_named(cell.task) and older_rules.has_long_example(self.prompts(cell)):
+            more.append("long examples")
+        if self._fills_a_server(cell):
+            more.append(SPARE_TOKENS)
         return fingerprint(FORMAT, named, *fingerprints.values(), *more)
 
+    def _fills_a_server(self, cell: Cell) -> bool:
+        if not self.checkpoint(cell.model, cell.method).source.server:
+            return False
+        window, cut_at = self.vocabulary(cell).window, PROTOCOLS[cell.protocol].cut_left_at
+        if not window or (cut_at and window >= cut_at):
+            return False
+        return older_rules.would_use(self.prompts(cell), SPARE_TOKENS - 1)
+
     def _compare_with_published(self, heading: str, name: str, found: str) -> None:
-        expected = self.published.manifest[heading].get(name, {}).get("fingerprint", found)
-        if found != expected and (heading, name) not in self.unlike_published:
-            self.unlike_published.add((heading, name))
-            warn(f"Your {name} is not the one behind the published results, so all its cells are scored here.")
+        entry = self.published.manifest[heading].get(name, {})
+        if found == entry.get("fingerprint", found) or (heading, name) in self.unlike_published:
+            return
+        self.unlike_published.add((heading, name))
+        remedy = f" To use that one, write {name}@{entry['revision']}." if entry.get("revision") else ""
+        warn(f"Your {name} is not the one behind the published results, so all its cells are scored here.{remedy}")
 
     def may_use_published(self, cell: Cell) -> bool:
-        used = {("models", hub_id(cell.model)), ("tasks", cell.task), ("corpora", cell.corpus)}
+        used = {("models", self.published.name_of(cell.model)), ("tasks", cell.task), ("corpora", cell.corpus)}
         return not used & self.unlike_published

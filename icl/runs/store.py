@@ -1,6 +1,7 @@
 """Scores on disk: a folder for each identity, and in it a Parquet file for each batch, which is never changed."""
 
 import os
+import re
 import tempfile
 import time
 import uuid
@@ -12,19 +13,21 @@ import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from icl import tasks
 from icl.common.errors import IclError, brief, warn
 from icl.common.files import replacing
-from icl.prompts.cell import CELL
+from icl.prompts.cell import CELL, Cell
 
 FORMAT = 1
 SCORES = [*CELL, "kind", "item", "option", "label", "is_gold", "nll", "target_tokens", "k_kept"]
 STORED = [*SCORES, "rank", "cut"]  # the item's place in its seed's list, and whether its text was cut
+_OWN_NAME = re.compile(r"\d+-[0-9a-f]{8}\.parquet")
+_SETTINGS = ["dtype", "variant", "method", "separators", "k", "seed", "protocol"]  # a cell's names but these may change
 
 
-def write_table(path: Path, scores: pd.DataFrame) -> None:
-    table = pa.Table.from_pandas(scores[STORED], preserve_index=False).replace_schema_metadata(
-        {"icl.format": str(FORMAT)}
-    )
+def write_table(path: Path, scores: pd.DataFrame, identity: str = "") -> None:
+    metadata = {"icl.format": str(FORMAT)} | ({"icl.identity": identity} if identity else {})
+    table = pa.Table.from_pandas(scores[STORED], preserve_index=False).replace_schema_metadata(metadata)
     with replacing(path) as file:
         pq.write_table(table, file, compression="zstd", write_page_checksum=True)
 
@@ -33,6 +36,19 @@ def read_table(path: Path) -> pd.DataFrame:
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
         scores: pd.DataFrame = file.read().to_pandas()[STORED]
     return scores
+
+
+def _read_own(path: Path, identity: str, cell: Cell) -> pd.DataFrame | None:
+    """The file's scores, if this package wrote them for this cell. The first release's files name no identity."""
+    if not _OWN_NAME.fullmatch(path.name):
+        return None
+    metadata = pq.read_schema(path).metadata or {}
+    if b"icl.format" not in metadata or metadata.get(b"icl.identity", identity.encode()) != identity.encode():
+        return None
+    scores = read_table(path)
+    settings = [*_SETTINGS, "task"] if tasks.is_named(cell.task) else _SETTINGS
+    is_own = all(set(scores[name].tolist()) == {getattr(cell, name)} for name in settings)
+    return scores if is_own else None
 
 
 class Store:
@@ -44,12 +60,15 @@ class Store:
     def _folder(self, identity: str) -> Path:
         return self.root / f"v{FORMAT}" / identity
 
-    def find(self, identity: str) -> list[pd.DataFrame]:
+    def find(self, identity: str, cell: Cell) -> list[pd.DataFrame]:
         """The stored batches, oldest first."""
         batches = []
         for path in sorted(self._folder(identity).glob("*.parquet")):
             try:
-                batches.append(read_table(path))
+                if (scores := _read_own(path, identity, cell)) is not None:
+                    batches.append(scores)
+                else:
+                    warn(f"The file {path} holds no scores stored for this cell, and is ignored. Move it elsewhere.")
             except FileNotFoundError:  # another run has just set it aside
                 continue
             except PermissionError as error:
@@ -62,7 +81,8 @@ class Store:
 
     def keep(self, identity: str, scores: pd.DataFrame) -> None:
         try:
-            write_table(self._folder(identity) / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet", scores)
+            name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
+            write_table(self._folder(identity) / name, scores, identity)
         except OSError as error:
             raise self._unusable("write", error) from error
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from icl.common.errors import IclError
 
 KEY = "ICL_API_KEY"
+SPARE_TOKENS = 7  # of the window. Every server insists on writing one token, and SGLang refuses a longer prompt.
 
 
 class Server(NamedTuple):

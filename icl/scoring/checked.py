@@ -9,6 +9,7 @@ import torch
 
 from icl.common.errors import IclError, brief, warn
 from icl.prompts.layout import Request
+from icl.scoring.memory import is_out_of_memory
 from icl.scoring.plain import PlainScorer
 from icl.scoring.tree import TreeScorer
 
@@ -18,6 +19,14 @@ TOLERANCE = {torch.float32: 1e-4, torch.float16: 0.02, torch.bfloat16: 0.15}  # 
 
 def _length(request: Request) -> int:
     return len(request.context) + len(request.target)
+
+
+@torch.inference_mode()
+def sees_ahead(model: Any) -> bool:
+    """Whether later tokens change what the model predicts from earlier ones, whatever its configuration says."""
+    one, other = (torch.tensor([[11, 12, *rest]], device=model.device) for rest in ([13, 14], [15, 16]))
+    first, second = (model(input_ids=ids, use_cache=False).logits[0, :2].float() for ids in (one, other))
+    return bool((first - second).abs().max() > 10 * TOLERANCE[model.dtype])
 
 
 class CheckedScorer:
@@ -37,12 +46,14 @@ class CheckedScorer:
     def score(self, requests: Sequence[Request]) -> list[float]:
         longest = max(map(_length, requests), default=0)
         if longest > self.trusted and not self._failed:
-            self._check(1 << (longest - 1).bit_length())
+            next_power_of_two = 2 ** (longest - 1).bit_length()
+            self._check(next_power_of_two)
         if longest > self.trusted and not self._fall_back:
             raise IclError(f"The tree engine is not exact for {self._name} at {longest} tokens. Use engine='auto'.")
-        short = iter(self.tree.score([r for r in requests if _length(r) <= self.trusted]))
-        long = iter(self.plain.score([r for r in requests if _length(r) > self.trusted]))
-        return [next(short if _length(r) <= self.trusted else long) for r in requests]
+        short = [request for request in requests if _length(request) <= self.trusted]
+        long = [request for request in requests if _length(request) > self.trusted]
+        by_tree, plainly = iter(self.tree.score(short)), iter(self.plain.score(long))
+        return [next(by_tree if _length(request) <= self.trusted else plainly) for request in requests]
 
     def _check(self, length: int) -> None:
         length = min(length, self._window)
@@ -71,16 +82,17 @@ class CheckedScorer:
 
         tail = max(1, min(8, length // 3))
         trunk = ids(max(1, length - 2 * tail))
-        requests = sorted(Request(trunk + ids(tail), ids(tail)) for _ in range(self.tree.chunk // (2 * tail) + 2))
+        branches = self.tree.chunk // (2 * tail) + 2
+        requests = sorted(Request(trunk + ids(tail), ids(tail)) for _ in range(branches))
         sample = [len(requests) // 2, -1] if length <= FIRST_CHECK else [-1]  # late branches stand behind all others
         expected = np.array(self.plain.score([requests[i] for i in sample]))
         if not np.isfinite(expected).all():
             return "its losses are not finite"
         try:
             found = np.array(self.tree.score(requests))[sample]
-        except torch.OutOfMemoryError:
-            raise
         except Exception as error:  # an architecture may refuse the mask, the positions or the cache in any way
+            if is_out_of_memory(error):
+                raise
             return f"it fails with: {brief(error)}"
         gap = np.abs(found - expected).max() / tail
         return None if gap <= TOLERANCE[self._model.dtype] else f"its losses differ by {gap:.1g} at {length} tokens"

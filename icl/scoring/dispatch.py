@@ -7,10 +7,18 @@ from icl.prompts.layout import Request
 from icl.scoring import Scorer
 from icl.scoring.checkpoint import Checkpoint
 from icl.scoring.options import RunOptions
+from icl.scoring.served import ServedScorer
 
 T = TypeVar("T")
 Batches = Callable[[int], Iterator[tuple[T, Sequence[Request]]]]  # from items in a batch to labelled batches
 ITEMS, ITEMS_ON_GPU = 32, 256  # in a batch, which is what an interrupted run can lose
+
+
+def try_server(checkpoint: Checkpoint) -> None:
+    """One small request, so that a server that cannot score is refused before any work."""
+    if server := checkpoint.source.server:
+        encode = checkpoint.vocabulary.encode
+        ServedScorer(server).score([Request(encode("Does this"), encode(" work?"))])
 
 
 def score_all(checkpoint: Checkpoint, options: RunOptions, batches: Batches[T]) -> Iterator[tuple[T, list[float]]]:
@@ -18,10 +26,7 @@ def score_all(checkpoint: Checkpoint, options: RunOptions, batches: Batches[T]) 
     scorer: Scorer
     size = ITEMS
     if checkpoint.source.server:
-        from icl.scoring.served import ServedScorer
-
-        encode = checkpoint.vocabulary.encode
-        scorer = ServedScorer(checkpoint.source.server, Request(encode("Does this"), encode(" work?")))
+        scorer = ServedScorer(checkpoint.source.server)
     elif options.ray:
         from icl.scoring.cluster import Cluster
 

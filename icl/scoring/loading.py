@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM
 
 from icl.common.errors import IclError, brief
-from icl.scoring import Scorer
-from icl.scoring.checked import CheckedScorer
+from icl.scoring import Scorer, architecture
+from icl.scoring.checked import CheckedScorer, sees_ahead
 from icl.scoring.checkpoint import Checkpoint
+from icl.scoring.memory import is_out_of_memory
 from icl.scoring.options import RunOptions
 from icl.scoring.plain import PlainScorer
 
@@ -31,28 +31,28 @@ def choose_device(name: str) -> torch.device:
 
 def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
     place = options.device_map or choose_device(options.device)
-    folder, weights = checkpoint.folder, checkpoint.weights
+    name = checkpoint.source.repo
+    config = architecture.load_config(checkpoint.folder, name)
+    auto, weights = architecture.auto_class(config, name), checkpoint.weights
     try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         # The fused attention kernel has no soft cap, and some versions of transformers leave it out silently.
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
         settings = {"dtype": getattr(torch, options.dtype), "attn_implementation": "eager" if capped else None}
         settings |= {"config": config, "device_map": place, "output_loading_info": True}
-        auto: Any = AutoModelForCausalLM
         with _quiet():
             if checkpoint.source.state_dict:
-                architecture: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
-                model, report = architecture.from_pretrained(None, state_dict=_state_dict(weights[0]), **settings)
+                causal: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+                model, report = causal.from_pretrained(None, state_dict=_state_dict(weights[0]), **settings)
             else:
                 model, report = auto.from_pretrained(weights[0].parent, trust_remote_code=False, **settings)
         if report["missing_keys"]:  # transformers has filled them with random numbers
             raise ValueError(f"it lacks weights such as {min(report['missing_keys'])}")
         return model.eval()
-    except torch.OutOfMemoryError:
-        raise
     except Exception as error:  # transformers, safetensors and pickle each have their own types
+        if is_out_of_memory(error):
+            raise
         raise IclError(
-            f"Cannot load the model {checkpoint.source.repo} ({brief(error)}).\n"
+            f"Cannot load the model {name} ({brief(error)}).\n"
             "Give a causal language model that transformers has saved, or fetch this one again."
         ) from error
 
@@ -77,6 +77,8 @@ def _quiet() -> Iterator[None]:
 
 def load_scorer(checkpoint: Checkpoint, options: RunOptions) -> Scorer:
     model = load_model(checkpoint, options)
+    if sees_ahead(model):
+        raise architecture.masked(checkpoint.source.repo)
     if options.engine == "plain":
         return PlainScorer(model)
     return CheckedScorer(

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-import torch
-
 from icl.common.errors import IclError
 from icl.prompts.layout import Request
 from icl.scoring import Scorer
 from icl.scoring.checkpoint import Checkpoint
 from icl.scoring.loading import load_scorer
+from icl.scoring.memory import is_out_of_memory
 from icl.scoring.options import RunOptions
 
-_loaded: dict[tuple[str, RunOptions], Scorer] = {}
+_loaded: dict[object, Scorer] = {}
 
 
 class LocalScorer:
@@ -20,14 +19,20 @@ class LocalScorer:
         self._options = options.model_copy(update={"fresh": False, "ray": None})  # neither changes what is loaded
 
     def score(self, requests: Sequence[Request]) -> list[float]:
-        key = self._checkpoint.fingerprint, self._options
+        checkpoint = self._checkpoint
+        key = checkpoint.fingerprint, checkpoint.versions, self._options
         try:
             if key not in _loaded:
                 _loaded.clear()
-                _loaded[key] = load_scorer(self._checkpoint, self._options)
-            return _loaded[key].score(requests)
-        except torch.OutOfMemoryError as error:
+                checkpoint.confirm_unchanged()
+                _loaded[key] = load_scorer(checkpoint, self._options)
+            losses = _loaded[key].score(requests)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise IclError(
-                f"{self._checkpoint.source.repo} does not fit in the device's memory.\n"
+                f"{checkpoint.source.repo} does not fit in the device's memory.\n"
                 "Try dtype='bfloat16', or device_map='auto' to spread it over several GPUs."
             ) from error
+        checkpoint.confirm_unchanged()  # after every batch, since loaded weights may be a view of their file
+        return losses

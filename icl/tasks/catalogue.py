@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from icl.common.errors import warn
-from icl.tasks.hub import Row, read_split
+from icl.tasks.hub import Row, how_to_renew, read_split
 from icl.tasks.task import Example, Kind, Task
 
 
@@ -73,9 +73,10 @@ class Entry:
     repo: str
     config: str
     format_row: Callable[[Row], Example | None]
-    fingerprint: str  # of the examples behind the published results
+    fingerprint: str = ""  # of the examples behind the published results, if there are any
     only_split: str | None = None  # a dataset with one split is cut 80/20
     inverted: bool = False  # its two label words are the authors', and the wrong way round
+    unlike_hub: str = ""  # how the copy behind the published results is known to differ from the Hub's
 
     @property
     def kind(self) -> Kind:
@@ -125,7 +126,9 @@ PAPER = {
         "cardiffnlp/tweet_eval", "hate", Tweets("{text}", ("non-hate", "hate")), "908ef3a6a1572379"),
     "tweet_eval-stance_atheism": Entry("cardiffnlp/tweet_eval", "stance_atheism", _STANCE, "a3eac05a664b5e31"),
     "tweet_eval-stance_feminist": Entry("cardiffnlp/tweet_eval", "stance_feminist", _STANCE, "3d9a0d173577f23a"),
-    "quarel": Entry("community-datasets/quarel", "default", _quarel, "bf2e8f1d72cb5de4"),
+    "quarel": Entry(
+        "community-datasets/quarel", "default", _quarel, "bf2e8f1d72cb5de4",
+        unlike_hub="lacks 11 of the Hub's training rows"),
     "openbookqa": Entry("allenai/openbookqa", "main", _lettered("{question_stem}"), "0094e14bf74648a9"),
     "qasc": Entry("allenai/qasc", "default", _lettered("{question}"), "b28feca3c11d2c15"),
     "commonsense_qa": Entry("tau/commonsense_qa", "default", _lettered("{question}"), "6024ffa34121c9be"),
@@ -150,6 +153,20 @@ def swap_if_inverted(task: Task) -> Task:
     return task.map(lambda example: replace(example, output=other[example.output]))
 
 
+def _note_difference(task: Task, entry: Entry) -> None:
+    if entry.unlike_hub:
+        remedy = (
+            f"That is expected, since that copy {entry.unlike_hub}. To score every cell on yours, use "
+            f"run(fresh=True). To use published scores alone, leave {task.name} out of tasks."
+        )
+    else:
+        remedy = f"If you did not expect that, {how_to_renew(entry.repo)}."
+    warn(
+        f"Your copy of {task.name} differs from the one behind the published results (fingerprint {task.fingerprint}, "
+        f"not {entry.fingerprint}), so its scores are kept apart. {remedy}"
+    )
+
+
 def load(name: str) -> Task:
     entry = CATALOGUE[name]
 
@@ -164,9 +181,6 @@ def load(name: str) -> Task:
         task = Task(name, entry.kind, rows[:cut], rows[cut:])
     else:
         task = Task(name, entry.kind, examples("train"), examples("validation"))
-    if task.fingerprint != entry.fingerprint:
-        warn(
-            f"Your copy of {name} differs from the one behind the published results (fingerprint {task.fingerprint}, "
-            f"not {entry.fingerprint}), so its scores are kept apart. If you did not expect that, download it again."
-        )
+    if entry.fingerprint and task.fingerprint != entry.fingerprint:
+        _note_difference(task, entry)
     return task

@@ -1,6 +1,8 @@
 """Raw rows of a dataset, from the folder that `ICL_DATA` names or else from the Hugging Face Hub."""
 
+import csv
 import os
+import posixpath
 import zipfile
 from collections.abc import Callable
 from functools import partial
@@ -16,9 +18,10 @@ from icl.common.network import hub_answers
 Row = dict[str, Any]
 T = TypeVar("T")
 
-# These four had loading scripts, which `datasets` no longer runs. The Hub keeps a Parquet conversion of each.
-CONVERTED = {"RobZamp/sick", "dataset-org/dream", "iamollas/ethos", "odegiber/hate_speech18"}
-PHRASEBANK = "takala/financial_phrasebank"  # had a script too, and has no conversion
+# These three had loading scripts, which `datasets` no longer runs. The Hub keeps a Parquet conversion of each.
+CONVERTED = {"RobZamp/sick", "dataset-org/dream", "iamollas/ethos"}
+# These two had scripts too, and are read from the archives that those read.
+PHRASEBANK, HATE_SPEECH = "takala/financial_phrasebank", "odegiber/hate_speech18"
 
 
 def read_split(task: str, repo: str, config: str, split: str, format_row: Callable[[Row], T]) -> list[T]:
@@ -39,6 +42,13 @@ def read_split(task: str, repo: str, config: str, split: str, format_row: Callab
         raise IclError(f"Cannot load {task} from {where} ({cause}).\n{remedy}") from error
 
 
+def how_to_renew(repo: str) -> str:
+    """What a user does to get a dataset's current rows."""
+    if folder := os.environ.get("ICL_DATA"):
+        return f"download it again into {Path(folder, repo)}, or unset ICL_DATA to use the Hub's"
+    return f"run `hf cache rm dataset/{repo}` to download it again. If it still differs, the Hub's copy has changed"
+
+
 def _download(repo: str, config: str, split: str) -> list[Row]:
     """With no network, whatever an earlier download has left in the cache still serves."""
     import datasets
@@ -49,10 +59,11 @@ def _download(repo: str, config: str, split: str) -> list[Row]:
     try:
         if repo == PHRASEBANK:
             return _phrasebank(fetch("data/FinancialPhraseBank-v1.0.zip"))
+        if repo == HATE_SPEECH:
+            return _hate_speech(fetch("data.zip"))
         if repo in CONVERTED:
-            return list(
-                pq.read_table(fetch(f"{config}/{split}/0000.parquet", revision="refs/convert/parquet")).to_pylist()
-            )
+            file = fetch(f"{config}/{split}/0000.parquet", revision="refs/convert/parquet")
+            return list(pq.read_table(file).to_pylist())
         with mock.patch.object(datasets.config, "HF_HUB_OFFLINE", offline):
             return list(datasets.load_dataset(repo, config, split=split).to_list())
     except OSError as error:
@@ -61,9 +72,29 @@ def _download(repo: str, config: str, split: str) -> list[Row]:
         raise
 
 
+def _member(archive: zipfile.ZipFile, name: str) -> str:
+    """The path of a file in an archive, in whichever folder."""
+    for member in archive.namelist():
+        if posixpath.basename(member) == name:
+            return member
+    raise ValueError(f"its archive has no {name}")
+
+
+def _hate_speech(path: str) -> list[Row]:
+    """A table gives the labels and the order, and each text has a file of its own."""
+    labels = ["noHate", "hate", "idk/skip", "relation"]
+    rows = []
+    with zipfile.ZipFile(path) as archive:
+        table = _member(archive, "annotations_metadata.csv")
+        for row in csv.DictReader(archive.read(table).decode().splitlines(), skipinitialspace=True):
+            file = posixpath.join(posixpath.dirname(table), "all_files", f"{row['file_id']}.txt")
+            rows.append({"text": archive.read(file).decode(), "label": labels.index(row["label"])})
+    return rows
+
+
 def _phrasebank(path: str) -> list[Row]:
     with zipfile.ZipFile(path) as archive:
-        member = next(name for name in archive.namelist() if name.split("/")[-1] == "Sentences_AllAgree.txt")
-        lines = [line.decode("latin-1").rpartition("@") for line in archive.read(member).splitlines() if line.strip()]
+        content = archive.read(_member(archive, "Sentences_AllAgree.txt"))
+    lines = [line.decode("latin-1").rpartition("@") for line in content.splitlines() if line.strip()]
     labels = ["negative", "neutral", "positive"]
     return [{"sentence": sentence, "label": labels.index(label.strip())} for sentence, _, label in lines]

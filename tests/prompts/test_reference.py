@@ -30,7 +30,7 @@ def requests_for(sources, key):
 
 def test_every_row(data, sources):
     rows = pd.read_parquet(data.parent / "reference/rows.parquet").sort_values("position")
-    assert set(rows["task"]) == set(tasks.CATALOGUE)
+    assert set(rows["task"]) == set(tasks.GROUPS["paper"])
     for (name, part, seed), expected in rows.groupby(["task", "part", "seed"], dropna=False):
         task = sources.task(name)
         found = task.test if part == "eval" else draws.draw(task, 32, int(seed))

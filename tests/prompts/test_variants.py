@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -80,6 +81,45 @@ def test_without_the_mapping_flag_a_label_says_nothing_of_the_class(name, protoc
 def test_correct_a_keeps_exactly_its_share(task, seed, protocol, percent):
     before, after, _ = apply(f"correct-{percent}", task, seed, protocol)
     assert sum(old.output == new.output for old, new in zip(before, after, strict=True)) == len(before) * percent // 100
+
+
+@given(any_task().filter(lambda task: task.classes), seeds, protocols)
+def test_shuffled_keeps_how_often_each_label_occurs(task, seed, protocol):
+    before, after, item = apply("shuffled", task, seed, protocol)
+    assert Counter(d.output for d in after) == Counter(d.output for d in before)
+    assert [d.input for d in after] == [d.input for d in before] and item == task.test[0]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_shuffled_sends_each_label_to_every_place_alike(protocol):
+    classes = ("a", "b", "c")
+    rows = tuple(Example(label, label, classes) for label in classes)
+    task = Task("t", "classification", rows, rows)
+    shuffles = [apply("shuffled", task, seed, protocol)[1] for seed in range(300)]
+    counts = Counter((d.input, d.output) for demos in shuffles for d in demos)
+    assert len(counts) == 9 and all(70 < n < 130 for n in counts.values())
+
+
+@given(any_task().filter(lambda task: task.classes), seeds, protocols)
+def test_flipped_gives_each_demonstration_the_next_class_and_leaves_the_answers(task, seed, protocol):
+    before, after, item = apply("flipped", task, seed, protocol)
+    following = dict(zip(task.classes, task.classes[1:] + task.classes[:1], strict=True))
+    assert [(d.input, d.output) for d in after] == [(d.input, following[d.output]) for d in before]
+    _, permuted, renamed = apply("permuted", task, seed, protocol)
+    assert after == permuted and item == task.test[0] != renamed
+
+
+@given(any_task(), seeds, protocols)
+def test_random_authors_is_random_with_the_authors_draw_under_any_protocol(task, seed, protocol):
+    before, after, item = apply("random-authors", task, seed, protocol)
+    assert (before, after, item) == apply("random", task, seed, "authors")
+    stream = np.random.RandomState(seed)
+    assert [d.output for d in after] == [stream.choice(d.options) for d in before]
+    own = protocol_for(protocol, "random-authors")
+    assert not own.independent_tasks
+    assert replace(own, streams=None, independent_tasks=None) == replace(
+        PROTOCOLS[protocol], streams=None, independent_tasks=None
+    )
 
 
 def test_a_wrong_label_is_never_a_repeat_of_gold():

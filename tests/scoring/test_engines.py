@@ -126,16 +126,31 @@ def test_a_second_batch_does_not_run_the_demonstrations_again(gpt2):
     assert sum(lengths) < 10
 
 
-def test_running_out_of_memory_halves_the_chunk(gpt2):
+ON_APPLE = "MPS backend out of memory (MPS allocated: 9.00 GiB, other allocations: 1.00 MiB, max allowed: 9.32 GiB)."
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError(ON_APPLE)])
+def test_running_out_of_memory_halves_the_chunk(gpt2, error):
     def small_device(layer, inputs):
         if inputs[0].shape[1] > 40:
-            raise torch.OutOfMemoryError
+            raise error
 
     scorer, requests = TreeScorer(gpt2), cell_like(300)
     with gpt2.transformer.h[1].mlp.register_forward_pre_hook(small_device):
         found = scorer.score(requests)
     assert scorer.chunk == 32
     assert_same(found, PlainScorer(gpt2).score(requests), requests)
+
+
+@pytest.mark.parametrize(("message", "raised"), [(ON_APPLE, icl.IclError), ("shape mismatch", RuntimeError)])
+def test_a_model_that_never_fits_gets_advice_and_other_errors_pass(model, monkeypatch, message, raised):
+    def fail(*arguments):
+        raise RuntimeError(message)
+
+    monkeypatch.setattr(TreeScorer, "_walk", fail)
+    monkeypatch.setattr(PlainScorer, "nll", fail)
+    with pytest.raises(raised, match="bfloat16" if raised is icl.IclError else message):
+        icl.Experiment(models=model, tasks="bundled-topic", seeds=1, n_eval=1).run()
 
 
 def test_the_model_is_stock_again_after_scoring(gpt2):

@@ -1,6 +1,9 @@
 """A loopback server that wraps a real model, and misbehaves on request."""
 
 import json
+import signal
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -11,10 +14,15 @@ import urllib3
 from servers import Handler, closed_address, serve
 
 import icl
-from icl.scoring import served
+from icl.experiment import plan, wanted
+from icl.runs.estimate import cost
+from icl.runs.published import published
+from icl.runs.sources import Sources
+from icl.scoring import served, tokenizer
 from icl.scoring.checkpoint import Checkpoint, Source
 from icl.scoring.loading import load_model
 from icl.scoring.options import RunOptions
+from icl.tasks.task import Task
 
 MODEL, KEY = "distilbert/distilgpt2", "secret-key-123"
 SMALL = icl.Experiment(models=MODEL, tasks="bundled-questions", variants="gold", ks=1, seeds=1, n_eval=2)
@@ -56,6 +64,9 @@ def server(network, behaviour=lambda n: "vllm"):
                 "too few": {"token_logprobs": [*logprobs, -1.0]},
                 "nulls": {"token_logprobs": [None] * (len(logprobs) + 2)},
                 "none": None,
+                "zeros": {"token_logprobs": [None] + [0.0] * (len(logprobs) + 1)},
+                "stand-in": {"token_logprobs": [None, *logprobs[:-1], -9999.0, -1.0]},
+                "logits": {"token_logprobs": [None, *(p + 20 for p in logprobs), -1.0]},
             }
             if how in answers:
                 self.reply(200, {"choices": [{"logprobs": answers[how]}]})
@@ -103,6 +114,9 @@ def test_served_scores_equal_local_ones_through_faults(network, store):
         *((how, "no log-probabilities") for how in ("llama.cpp", "nulls", "none", "html")),
         ("generated only", "returns 1 log-probabilities"),
         ("too few", "returns 4 log-probabilities where 5"),
+        ("zeros", "all 0"),
+        ("stand-in", "-9999, which stands in"),
+        ("logits", "stands in"),
         (400, "must be one string"),
         (401, "ICL_API_KEY"),
         (404, "model's name"),
@@ -111,8 +125,92 @@ def test_served_scores_equal_local_ones_through_faults(network, store):
 )
 def test_a_server_that_cannot_score_is_refused_before_any_work(network, store, how, message):
     with server(network, lambda n: how) as (experiment, log), pytest.raises(icl.IclError, match=message) as caught:
-        experiment.run()
+        plan([experiment], RunOptions())  # which is all that a dry run does with a server
     assert len(log) == 1 and KEY not in str(caught.value) and not list(store.rglob("*.parquet"))
+
+
+@pytest.mark.parametrize("how", ["zeros", "stand-in"])
+def test_stand_ins_that_come_after_the_trial_are_never_stored(network, store, how):
+    with server(network, lambda n: how if n == 3 else "vllm") as (experiment, _), pytest.raises(icl.IclError):
+        experiment.run()
+    assert not list(store.rglob("*.parquet"))
+
+
+@contextmanager
+def counting_server(window=1024, stall=None):
+    """Yields its address and the prompts' lengths. It has no model, and refuses long prompts as SGLang does."""
+    lengths = []
+
+    class Completions(Handler):
+        def do_POST(self):
+            ids = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["prompt"]
+            lengths.append(len(ids))
+            if stall and len(lengths) > 1:
+                stall.wait(60)
+            elif len(ids) >= window - 1 - 5:
+                self.reply(400, {"error": "Input length exceeds the maximum allowed length"})
+            else:
+                self.reply(200, {"choices": [{"logprobs": {"token_logprobs": [None, *(-1 - i / 9e3 for i in ids)]}}]})
+
+    with serve(Completions) as address:
+        yield address, lengths
+
+
+def test_a_full_window_leaves_sglang_its_seven_tokens(model):
+    rows = (icl.Example("long " * 2000, "a", ("a", "b")),)
+    with counting_server() as (address, lengths):
+        SMALL.replace(models=f"{model}@{address}", tasks=Task("t", "multi-choice", rows, rows), methods="direct").run()
+    assert max(lengths) == 1024 - 7
+
+
+@pytest.mark.parametrize("protocol", ["revised", "authors"])
+def test_only_cells_that_had_filled_those_tokens_get_a_new_identity(save_tiny, tmp_path, monkeypatch, protocol):
+    model = save_tiny(tmp_path, max_position_embeddings=300)
+    experiment = SMALL.replace(models=f"{model}@{closed_address()}", tasks="bundled-topic", protocol=protocol)
+
+    def cells():
+        tokenizer.load_vocabulary.cache_clear()
+        sources = Sources(published())
+        found = wanted([experiment.replace(ks=[2, 16, 32], seeds=range(8), methods="direct")], sources)
+        return [(sources.identity(cell), sources.prompts(cell).build(range(64))[1]) for cell, _ in found]
+
+    new = cells()
+    monkeypatch.setattr(tokenizer, "SPARE_TOKENS", 1)
+    monkeypatch.setattr(Sources, "_fills_a_server", lambda *cell: False)
+    changes = {(one[0] != other[0], one[1] != other[1]) for one, other in zip(new, cells(), strict=True)}
+    assert changes == {(True, True), (False, False)}
+
+
+def test_a_dry_run_counts_the_tokens_that_are_sent(model):
+    with counting_server() as (address, lengths):
+        made = plan([SMALL.replace(models=f"{model}@{address}", ks=16, n_eval=4)], RunOptions())
+        estimate = cost([made])
+        made.run()
+    assert estimate.tokens == sum(lengths[1:]) > 5000
+    assert "server" in str(estimate) and "this machine" not in str(estimate)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_does_not_wait_for_a_stalled_server():
+    script = """
+import signal, sys
+from icl.prompts.layout import Request
+from icl.scoring.address import Server
+from icl.scoring.served import ServedScorer
+signal.signal(signal.SIGINT, signal.default_int_handler)
+ServedScorer(Server(sys.argv[1], "m")).score([Request((1,), (2,))] * 50)
+"""
+    with counting_server(stall=(stall := threading.Event())) as (address, lengths):
+        process = subprocess.Popen([sys.executable, "-c", script, address], stderr=subprocess.DEVNULL)
+        try:
+            while len(lengths) <= served.CONCURRENCY:
+                assert process.poll() is None
+                time.sleep(0.02)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=15) == -signal.SIGINT
+        finally:
+            process.kill()
+            stall.set()
 
 
 @pytest.mark.parametrize("how", [500, "drop", "slow"])

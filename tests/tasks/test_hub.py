@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from conftest import python
 from safetensors.torch import load_file
-from servers import LOOPBACK_ONLY, closed_address, hub, serve
+from servers import against, closed_address, hub, serve
 
 import icl
 from icl.prompts.layout import Request
@@ -18,14 +17,8 @@ from icl.scoring.checkpoint import PAPER_MODELS, Checkpoint, Source
 from icl.scoring.loading import load_model
 from icl.scoring.options import RunOptions
 from icl.scoring.plain import PlainScorer
-from icl.tasks import CATALOGUE
-from icl.tasks.hub import CONVERTED, PHRASEBANK
-
-
-def against(address, home, script):
-    """The Hub's clients read their settings when they are imported, so each script gets a new process."""
-    settings = {"HF_ENDPOINT": address, "HF_HOME": home, "HF_HUB_CACHE": home / "hub", "HF_UPDATE_DOWNLOAD_COUNTS": 0}
-    return json.loads(python("-c", f"{LOOPBACK_ONLY}\nimport icl, json\n{script}", ICL_DATA="", **settings))
+from icl.tasks.catalogue import CATALOGUE, PAPER, Classes, Entry
+from icl.tasks.hub import CONVERTED, HATE_SPEECH, PHRASEBANK
 
 
 def dataset_repos(folder):
@@ -39,6 +32,17 @@ def dataset_repos(folder):
                 archive.writestr("__MACOSX/FinancialPhraseBank-v1.0/._Sentences_AllAgree.txt", "junk")
                 archive.writestr("FinancialPhraseBank-v1.0/Sentences_AllAgree.txt", lines.encode("latin-1"))
             repos[repo, "main"] = {"data/FinancialPhraseBank-v1.0.zip": packed.getvalue()}
+        elif repo == HATE_SPEECH:
+            names, table = (
+                ["noHate", "hate", "idk/skip", "relation"],
+                "file_id,user_id,subforum_id,num_contexts,label\n",
+            )
+            with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+                for row in pd.read_parquet(file).itertuples():
+                    table += f"{row.Index}_1,{row.user_id},{row.subforum_id},{row.num_contexts},{names[row.label]}\n"
+                    archive.writestr(f"data/all_files/{row.Index}_1.txt", row.text)
+                archive.writestr("data/annotations_metadata.csv", table)
+            repos[repo, "main"] = {"data.zip": packed.getvalue()}
         elif repo in CONVERTED:
             repos.setdefault((repo, "refs/convert/parquet"), {})[f"{config}/{split}/0000.parquet"] = file.read_bytes()
         else:
@@ -55,12 +59,12 @@ def test_all_26_tasks_load_from_a_hub(data, tmp_path):
     script = """
 import datasets
 datasets.config.USE_PARQUET_EXPORT = False  # that service has a host of its own
-found = {name: icl.tasks.load(name).fingerprint for name in icl.tasks.CATALOGUE}
+found = {name: icl.tasks.load(name).fingerprint for name in icl.tasks.GROUPS["paper"]}
 print(json.dumps(found | {"corpus": icl.tasks.corpus.load("ag_news").fingerprint}))
 """
     with serve(hub(dataset_repos(data), [])) as address:
         found = against(address, tmp_path, script)
-    expected = {name: entry.fingerprint for name, entry in CATALOGUE.items()}
+    expected = {name: entry.fingerprint for name, entry in PAPER.items()}
     assert found == expected | {"corpus": icl.tasks.corpus.load("ag_news").fingerprint}
     assert against(address, tmp_path, script) == found  # the Hub is gone, and the cache serves
 
@@ -75,6 +79,29 @@ def test_one_changed_row_is_reported(data, tmp_path, monkeypatch):
     monkeypatch.setenv("ICL_DATA", str(tmp_path))
     with pytest.warns(icl.IclWarning, match="copy of superglue-cb differs.*download it again"):
         icl.read_task("superglue-cb")
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("quarel", r"expected.*lacks 11.*fresh=True.*leave quarel out"), ("codah", "hf cache rm dataset/jaredfern/codah")],
+)
+def test_a_hub_user_whose_copy_differs_gets_a_remedy_to_follow(monkeypatch, name, remedy):
+    row = {"question": "Which? (A) this (B) that", "answer_index": 0}
+    row |= {"question_propmt": "Which?", "candidate_answers": ["this", "that"], "correct_answer_idx": 0}
+    monkeypatch.setenv("ICL_DATA", "")
+    monkeypatch.setattr("icl.tasks.hub._download", lambda *split: [row])
+    with pytest.warns(icl.IclWarning, match=remedy):
+        icl.read_task(name)
+
+
+@pytest.mark.filterwarnings("error::icl.IclWarning")
+def test_a_new_task_is_one_entry_of_the_catalogue(tmp_path, monkeypatch, model):
+    (folder := tmp_path / "some/notes/default").mkdir(parents=True)
+    pd.DataFrame({"note": list("abcdefghij"), "label": [0, 1] * 5}).to_parquet(folder / "train.parquet")
+    monkeypatch.setenv("ICL_DATA", str(tmp_path))
+    entry = Entry("some/notes", "default", Classes("{note}", ("low", "high")), only_split="train")
+    monkeypatch.setitem(CATALOGUE, "notes", entry)
+    assert set(icl.Experiment(models=model, tasks="notes", ks=2, seeds=1).run()["label"]) == {"low", "high"}
 
 
 def test_with_no_network_the_error_is_quick_and_names_the_remedy(tmp_path):
