@@ -10,33 +10,44 @@ from scipy.special import softmax
 
 from icl.analysis.predictions import predict
 from icl.common.words import count, percentage, short_names
-from icl.experiment import Experiment
+from icl.experiment import Experiment, run
 from icl.pages.html import show, tag
 from icl.pages.page import example_model, notes
 from icl.prompts.cell import CELL, Cell, CellPrompts
+from icl.prompts.templates import TEMPLATES, Template
+from icl.reading.names import load_task
 from icl.runs.published import published
 from icl.runs.sources import Sources
 from icl.tasks.task import Example
 
+SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
 
 def prompt_html(prompts: CellPrompts, item: int, unchanged: CellPrompts | None = None) -> Markup:
     """The prompt that ends in the right answer. Each pair has a line, and pieces unlike `unchanged`'s are marked."""
+    template = prompts.layout.template
+    if template.chat:  # the model's own template sets out the turns
+        read, scored = prompts.text(item)
+        return tag("div", read, tag("u", scored), class_="icl-prompt")
     inside, between, _ = prompts.layout.separators
+    end = tag("span", between.replace("\n", "↵"), class_="icl-separator")
     k_kept = prompts.build([item])[0][0]["k_kept"]
     examples = [*prompts.demos_for(item)[:k_kept], prompts.items[item]]
     originals = examples
     if unchanged:  # a user's variant may have more demonstrations than it was given
         added = [Example("", "", ())] * k_kept
         originals = [*[*unchanged.demos, *added][:k_kept], unchanged.items[item]]
-    lines = []
+    lines = [tag("div", tag("mark", template.instruction), end)] if template.instruction else []
+    plain_template = unchanged.layout.template if unchanged else template
     for i, (example, original) in enumerate(zip(examples, originals, strict=True)):
+        texts = template.wrap(example.input, example.output)
+        plain_texts = plain_template.wrap(original.input, original.output)
         pieces = [
             tag("mark", new or "∅") if new != old else tag("span", new)
-            for new, old in [(example.input, original.input), (example.output, original.output)]
+            for new, old in zip(texts, plain_texts, strict=True)
         ]
         first, second = pieces if prompts.layout.method == "direct" else pieces[::-1]
         second = tag("span", tag("span", inside.replace("\n", "↵"), class_="icl-separator"), second)
-        end = tag("span", between.replace("\n", "↵"), class_="icl-separator")
         lines.append(tag("div", first, tag("u", second)) if i == k_kept else tag("div", first, second, end))
     return tag("div", *lines, class_="icl-prompt")
 
@@ -46,13 +57,27 @@ def cell_of(rows: pd.DataFrame) -> Cell:
 
 
 def sources_of(experiment: Experiment | None) -> Sources:
-    """Sources that know the experiment's own variants and tasks, which scores only name."""
+    """Sources that know the experiment's own variants, tasks and templates, which scores only name."""
     sources = Sources(published())
     for task in experiment.tasks if experiment else ():
         sources.add(task)
     for variant in experiment.variants if experiment else ():
         sources.add_variant(variant)
+    for template in experiment.templates if experiment else ():
+        sources.add_template(template)
     return sources
+
+
+def _with_template(experiment: Experiment, template: Template | str, own_model: str, task: str) -> Experiment:
+    """A chat needs a chat model and the direct method, and a user's words may be meant for other tasks."""
+    if isinstance(template, Template) and template.words:
+        classes = [label.casefold() for label in load_task(task).classes]
+        words = {label: word for label, word in template.words.items() if label.casefold() in classes}
+        template = Template(**template.model_dump() | {"words": words})
+    if not (TEMPLATES[template] if isinstance(template, str) else template).chat:
+        return experiment.replace(templates=template)
+    model = own_model if experiment.models == [own_model] else SMALL_CHAT_MODEL
+    return experiment.replace(templates=template, methods="direct", models=model)
 
 
 def prompts(
@@ -79,12 +104,16 @@ def prompts(
         items=None,
         kinds=["classification", "multi-choice"],
     )
+    parts = [_with_template(experiment, template, like.models[0], task) for template in experiment.templates]
     with notes():
-        scores = experiment.run(device=device, dtype=dtype)
-    sources, cards = sources_of(experiment), []
+        scores = run(*parts, device=device, dtype=dtype)
+    sources = sources_of(experiment.replace(templates=[part.templates[0] for part in parts]))
+    names, settings, cards = short_names(scores["model"].unique()), [], []
     for _, rows in scores.groupby(CELL, sort=False):
         cell, item = cell_of(rows), int(rows["item"].iloc[0])
-        plain = sources.prompts(cell._replace(variant="gold", template="minimal", corpus=""))
+        is_chat = sources.template(cell.template).chat
+        plain = None if is_chat else sources.prompts(cell._replace(variant="gold", template="minimal", corpus=""))
+        settings.append(f"{names[cell.model]}, {cell.method} scoring" + " in chat" * is_chat)
         first = rows[rows["item"] == item]
         probability = softmax(-first["nll"].to_numpy())[np.argmax(first["is_gold"])]
         title = cell.variant + f", k = {cell.k}" * (len(ks) > 1) + f", {cell.template} template" * (len(templates) > 1)
@@ -97,8 +126,10 @@ def prompts(
             tag("div", tag("strong", title), prompt_html(sources.prompts(cell), item, plain), tag("p", outcome))
         )
     caption = (
-        f"{short_names([cell.model])[cell.model]}, {cell.method} scoring, on {task}, which is model-labelled. The "
+        f"{'; '.join(dict.fromkeys(settings))}, on {task}, which is model-labelled. The "
         "underlined text is scored, and marked text differs from the plain gold prompt. Each pair is shown on a "
         "line of its own, but the model sees a line break only at ↵. So few items illustrate; they do not measure."
     )
+    if "turns" in scores["separators"].tolist():
+        caption += " A chat is shown exactly as the model sees it."
     show(tag("div", *cards, class_="icl-cards"), tag("p", caption, class_="icl-caption"))

@@ -129,6 +129,10 @@ class CellPrompts:
             kept = min(kept, how_many_fit(sizes, room), how_many_fit(self.drawn_lengths, room))
         return self.layout.prompt(demos[:kept], example)
 
+    def has_long_example(self) -> bool:
+        """Whether an example is longer than its share of the window, so that a prompt may not hold all its text."""
+        return any(self.layout.size(example) > self.layout.share for example in (*self.demos, *self.items))
+
     def build(self, items: Sequence[int]) -> tuple[list[dict[str, Any]], list[Request]]:
         """For each option of each item, a row that describes it and the request that scores it."""
         rows, requests = [], []

@@ -16,7 +16,7 @@ def _any_cut(items: Items, layout: Layout, first: bool) -> bool:
     return any(layout.size(item, first) > layout.limit for item in items)
 
 
-def has_long_example(prompts: CellPrompts) -> bool:
+def were_capped(prompts: CellPrompts) -> bool:
     """That release cut the examples of a user's own task to 254 tokens too."""
     if not prompts.layout.keeps_long:
         return False

@@ -134,7 +134,7 @@ class Sources:
             more.append([(d.input, d.output) for d in self.prompts(cell).demos])
         if template.chat:
             more.append(self.vocabulary(cell).chat_fingerprint)
-        if not tasks.is_named(cell.task) and older_rules.has_long_example(self.prompts(cell)):
+        if not tasks.is_named(cell.task) and older_rules.were_capped(self.prompts(cell)):
             more.append("long examples")
         if self._fills_a_server(cell):
             more.append(SPARE_TOKENS)

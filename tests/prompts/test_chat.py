@@ -3,6 +3,7 @@ from transformers import AutoTokenizer
 
 import icl
 from icl import tasks
+from icl.pages import live
 from icl.prompts.draws import draw
 from icl.prompts.variants import VARIANTS
 from icl.runs.published import published
@@ -154,3 +155,15 @@ def test_a_chat_template_that_fails_is_named(experiment, save_chat, tmp_path):
     (tmp_path / "chat_template.jinja").write_text("{{ raise_exception('needs a system turn') }}")
     with pytest.raises(icl.IclError, match=r"chat template fails.*needs a system turn"):
         experiment.run()
+
+
+def test_a_pages_cards_show_turns_and_your_own_wording(experiment, stand_in, monkeypatch):
+    stand_in(lambda request: float(request.target[-1]))
+    monkeypatch.setattr(live, "show", lambda *parts: shown.extend(parts))
+    own = icl.Template(name="own", instruction="Judge.", input="<{input}>", words={"positive": "up", "other": "x"})
+    shown = []
+    live.prompts(experiment.replace(methods="paper"), ["gold"], task="bundled-sentiment", templates=["chat", own])
+    cards, caption = shown
+    assert "### assistant\n<u>" in cards and "<mark>Judge.</mark>" in cards
+    assert cards.count("<mark>&lt;") == 7 and "<mark>up</mark>" in cards
+    assert "direct scoring in chat" in caption and "channel scoring" in caption

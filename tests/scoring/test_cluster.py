@@ -30,22 +30,7 @@ places = dict.fromkeys(safe_open(f"{model}/{shard}", "pt").keys(), shard)
 json.dump({"metadata": {}, "weight_map": places}, open(f"{model}/model.safetensors.index.json", "w"))
 experiment = icl.Experiment(models="copy", tasks="bundled-topic", ks=4, n_eval=4)
 alone = experiment.run(fresh=True)
-keep, pool, seen = # Another job holds every core, and then one of the three.
-ray = cluster.connect("local")
-other_job = ray.util.placement_group([{"CPU": 2}]), ray.util.placement_group([{"CPU": 1}])
-assert all(part.wait(60) for part in other_job)
-while ray.available_resources().get("CPU"):
-    time.sleep(0.05)
-cluster.WAIT_IF_TAKEN = 0.5
-try:
-    experiment.run(fresh=True, ray="local", device="cpu")
-except icl.IclError as error:
-    seen["when_taken"] = str(error)
-ray.util.remove_placement_group(other_job[0])
-while ray.available_resources().get("CPU") != 2:
-    time.sleep(0.05)
-
-Store.keep, cluster.Cluster._pool, {"writes": 0, "pools": [], "listening": set(), "commands": set()}
+keep, pool, seen = Store.keep, cluster.Cluster._pool, {"writes": 0, "pools": [], "listening": set(), "commands": set()}
 
 def keep_and_sabotage(self, identity, scores):
     keep(self, identity, scores)
@@ -63,6 +48,21 @@ def counted_pool(self):
     seen["pools"].append(len(self._actors))
     return made
 
+# Another job holds every core, and then one of the three.
+ray = cluster.connect("local")
+other_job = ray.util.placement_group([{"CPU": 2}]), ray.util.placement_group([{"CPU": 1}])
+assert all(part.wait(60) for part in other_job)
+while ray.available_resources().get("CPU"):
+    time.sleep(0.05)
+cluster.WAIT_IF_TAKEN = 0.5
+try:
+    experiment.run(fresh=True, ray="local", device="cpu")
+except icl.IclError as error:
+    seen["when_taken"] = str(error)
+ray.util.remove_placement_group(other_job[0])
+while ray.available_resources().get("CPU") != 2:
+    time.sleep(0.05)
+
 Store.keep, cluster.Cluster._pool = keep_and_sabotage, counted_pool
 spread = experiment.run(fresh=True, ray="local", device="cpu")
 same_rows = alone.drop(columns="nll").equals(spread.drop(columns="nll"))
@@ -72,6 +72,7 @@ print(json.dumps(seen | {"gap": (alone["nll"] - spread["nll"]).abs().max(), "sam
 
 def test_two_workers_of_a_shared_cluster_equal_one_process_though_one_is_killed(model, tmp_path):
     settings = {"RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": 3}), "HF_ASSETS_CACHE": tmp_path / "workers"}
+    settings["RAY_worker_niceness"] = 0  # or else any other work on the machine starves the workers
     seen = json.loads(python("-P", "-c", SCRIPT, model, tmp_path / "copy", **settings).splitlines()[-1])
     assert seen["same_rows"] and seen["gap"] <= 1e-4
     assert "no free CPU" in seen["when_taken"]
