@@ -158,6 +158,7 @@ class Experiment(Parameters):
         Returns:
             A row for each option of each item: the cell, `kind`, `item`, `option`, `label` (the class, or empty in
             multi-choice), `is_gold`, `nll` (the loss in nats, summed over the target), `target_tokens` and `k_kept`.
+            Its `attrs["revisions"]` gives the commit of each model of the Hub.
 
         Example:
             >>> scores = icl.Experiment(tasks="glue-rte", variants="gold", methods="direct").run()

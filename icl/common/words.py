@@ -30,6 +30,7 @@ _VARIANTS = {
     "correct-0": "all-wrong labels",
     "manual": "manual templates",
     "minimal": "minimal templates",
+    "chat": "chat templates",
 }
 
 

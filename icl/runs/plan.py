@@ -91,7 +91,20 @@ class Plan:
         return self.sources.prompts(job.cell).tokens(job.missing, shared)
 
     def run(self) -> pd.DataFrame:
-        return self.complete()[SCORES]
+        scores = self.complete()[SCORES]
+        scores.attrs["revisions"] = self._revisions()
+        return scores
+
+    def _revisions(self) -> dict[str, str]:
+        """The commit behind the scores of each model of the Hub."""
+        revisions = {}
+        for job in {job.cell.model: job for job in self.jobs}.values():
+            model, published = job.cell.model, self.sources.published
+            if job.is_published:
+                revisions[model] = published.manifest["models"][published.name_of(model)].get("revision")
+            else:
+                revisions[model] = self.sources.checkpoint(model, job.cell.method).revision
+        return {model: commit for model, commit in revisions.items() if commit}
 
     def complete(self) -> pd.DataFrame:
         """All the scores, in the columns that are stored."""

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import icl
-from icl.prompts.variants import VARIANTS
+from icl.prompts.templates import TEMPLATES
+from icl.prompts.variants import VARIANTS, Variant
 
 FIELDS = {
     "name": "mood",
@@ -98,6 +99,14 @@ def test_its_content_and_not_its_name_is_a_templates_identity(experiment, scored
     changes = {"instruction": "Judge.", "input": "{input}", "output": "{output}", "words": {}}
     experiment.replace(templates=[FIELDS | {"name": name, name: new} for name, new in changes.items()]).run()
     assert len(scored) == 5 * len(first)
+
+
+def test_a_new_template_or_variant_is_one_entry_of_its_table(experiment, texts, monkeypatch):
+    monkeypatch.setitem(TEMPLATES, "quoted", icl.Template(name="quoted", input="<{input}>"))
+    monkeypatch.setitem(VARIANTS, "first", Variant("FLIM", "the first alone", lambda demos, draws: demos[:1]))
+    assert texts(experiment, templates="quoted", variants="first")[0].count("<") == 2
+    summary = icl.summarise(experiment.replace(templates="quoted", variants="first").run())
+    assert set(zip(summary["template"], summary["variant"], strict=True)) == {("quoted", "first")}
 
 
 def test_words_serve_the_tasks_that_have_those_classes(experiment, texts):

@@ -29,7 +29,7 @@ old = Path(snapshot_download("some/moved", revision="old", allow_patterns=settin
 for model in MODELS:
     try:
         scores = experiment.replace(models=model, templates="chat" if "chat" in model else "minimal").run()
-        found[model] = [scores["model"][0], scores["nll"].tolist()]
+        found[model] = [scores["model"][0], scores["nll"].tolist(), scores.attrs["revisions"][model]]
     except icl.IclError as error:
         found[model] = str(error)
 print(json.dumps(found))
@@ -59,7 +59,8 @@ def test_revisions_gates_and_what_an_older_cache_lacks(folders, tmp_path):
 
     old, new = (icl.Experiment(models=folder, **ARGUMENTS).run(fresh=True)["nll"].tolist() for folder in folders)
     for model, nll in {"some/model": new, "some/model@old": old, pinned: old, "some/moved": old}.items():
-        assert found[model] == [model, pytest.approx(nll, abs=1e-4)]
+        used = commit(model.partition("@")[0], "old" if nll is old else "main")
+        assert found[model] == [model, pytest.approx(nll, abs=1e-4), used]
     assert "no revision 'v9'" in found["some/model@v9"]
     assert f"licence at {address}/gated/model" in found["gated/model"] and "hf auth login" in found["gated/model"]
     assert len(found["some/chat"][1]) == 4
@@ -73,6 +74,7 @@ def test_the_published_commit_finds_the_published_scores_with_no_model(monkeypat
     pinned = f"{GPT2}@{published().manifest['models'][GPT2]['revision'][:length]}"
     experiment = icl.Experiment(tasks="glue-rte", variants="gold", methods="direct")
     pd.testing.assert_frame_equal(experiment.replace(models=pinned).run(), experiment.run().assign(model=pinned))
+    assert f"{GPT2}@{experiment.run().attrs['revisions'][GPT2]}".startswith(pinned)
     assert published().name_of(f"{GPT2}@{'0' * length}") not in published().manifest["models"]
 
 
