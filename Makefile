@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: book test results benchmark
 
 book: .venv/installed
-	$(BIN)/icl book
+	$(BIN)/icl book $(ARGS)
 
 test: .venv/installed
 	$(BIN)/ruff check

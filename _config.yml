@@ -30,6 +30,7 @@ sphinx:
       - sphinx.ext.napoleon
     autodoc_typehints: none
     autodoc_member_order: bysource
+    napoleon_use_rtype: false
     default_role: literal  # docstrings mark code as Markdown does
     html_static_path: [_mathjax/tex-svg-full.js]  # a file, since every page would load all the scripts in a folder
     nb_code_prompt_show: Show the code

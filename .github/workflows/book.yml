@@ -24,7 +24,7 @@ jobs:
           path: ~/.cache/huggingface/hub
           key: models-${{ hashFiles('results/manifest.json') }}
       - run: make test
-      - run: make book
+      - run: make book ARGS="--repository $GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html

@@ -114,7 +114,8 @@ def compare(
     if between is not None:
         column, first, second = _checked(between, on)
         sides = [side | {column: value} for value in (first, second) for side in sides]
-        weights, comparison = [1, -1, -1, 1], f"({comparison}) in {first}, less that in {second}"
+        where = "at k =" if column == "k" else "in"
+        weights, comparison = [1, -1, -1, 1], f"({comparison}) {where} {first}, less that {where} {second}"
     return contrast(predict(scores, measure), sides, weights, measure).assign(comparison=comparison)
 
 

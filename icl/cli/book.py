@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 
-from icl.cli import assignments, executing
+from icl.cli import assignments, chapters, executing
 from icl.cli.notebooks import Section
 from icl.cli.render import mathjax
 from icl.common.errors import IclError, SectionError
@@ -18,15 +18,7 @@ _MARK = ".icl-book"  # in each folder that a build has made, and that the next m
 _SLOWEST = ("gpt_series", "your_own_data")  # these start first, so that no core waits for them at the end
 
 
-def _for_sphinx(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """The notebooks hold plain Markdown, so that JupyterLab can show them. The book's exercise boxes are added here."""
-    for cell in notebook.cells:
-        if "exercise" in cell.metadata.get("tags", []):
-            cell.source = f"````{{exercise}}\n{cell.source}\n````"
-    return notebook
-
-
-def build(book: list[Section], out: Path) -> Path:
+def build(book: list[Section], out: Path, repository: str = "") -> Path:
     """Leaves the executed sources in `out`/source and the book in `out`/html."""
     for folder in (out / "source", out / "html"):
         if folder.exists() and not (folder / _MARK).exists():
@@ -42,7 +34,7 @@ def build(book: list[Section], out: Path) -> Path:
         shutil.copyfile(mathjax(), source / "_mathjax" / mathjax().name)
         executed = executing.execute({section.path: section.parameters for section in book})
         for section, notebook in zip(book, executed, strict=True):
-            nbformat.write(_for_sphinx(notebook), source / f"{section.name}.ipynb")
+            chapters.write(notebook, section.path, source, repository)
 
         (source / "assignments").mkdir()
         for name in assignments.names():

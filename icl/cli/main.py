@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import sys
 import warnings
 from collections import Counter
@@ -81,7 +82,7 @@ def run(
     if dry_run:
         return _report_cost([chosen])
     written = [f"{section}.ipynb", f"{section}.html", f"{section}-summary.csv", "summary.csv", "verdicts.csv"]
-    protect([params, *chosen.inputs], out, [*written, f"figures/{section}-*.png"])
+    protect([params, *chosen.inputs], out, [*written, f"figures/{section}-*"])
     chosen.check()
     out.mkdir(parents=True, exist_ok=True)
     notebook = chosen.execute(out)
@@ -91,19 +92,27 @@ def run(
 
 
 @app.command()
-def book(out: Out = Path("_build"), params: Params = None, dry_run: DryRun = False, ray: Ray = "") -> None:
+def book(
+    out: Out = Path("_build"),
+    params: Params = None,
+    dry_run: DryRun = False,
+    ray: Ray = "",
+    repository: Annotated[str, typer.Option(metavar="URL", help="Link each chapter to this repository.")] = "",
+) -> None:
     """Execute every notebook and render DIR/html/index.html."""
     from icl.cli.book import build
     from icl.cli.parameter_files import for_book
 
     _use_cluster(ray)
+    if repository and not re.fullmatch(r"https?://[^\s<>]+", repository):
+        raise IclError(f"{repository!r} is not a web address. Give one that starts with https://.")
     sections = for_book(params)
     if dry_run:
         return _report_cost(sections)
     protect([params, *(path for section in sections for path in section.inputs)], out, ["source", "html"])
     for section in sections:
         section.check()
-    print(build(sections, out))
+    print(build(sections, out, repository))
 
 
 app.command()(check)
@@ -114,6 +123,7 @@ def verify(
     cells: Annotated[int, typer.Option(min=1, help="How many cells to check.")] = 10,
     items: Annotated[int, typer.Option(min=1, help="How many items of each to rescore.")] = 2,
     seed: Annotated[int | None, typer.Option(help="Repeats an earlier sample.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="Only this model's cells. May be repeated.")] = None,
 ) -> None:
     """Rescore a random sample of the published results with the plain engine."""
     from icl.runs.published import published
@@ -123,7 +133,7 @@ def verify(
     tally: Counter[str] = Counter()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", IclWarning)  # a different copy is reported as a skip
-        for outcome in verify(published(), cells, items, seed):
+        for outcome in verify(published(), cells, items, seed, model or ()):
             tally[outcome.status] += 1
             print(f"{outcome.status:9}{outcome.detail}", flush=True)
     if not tally["ok"] + tally["MISMATCH"]:

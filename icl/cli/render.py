@@ -1,8 +1,10 @@
 """An executed notebook as one HTML page that needs no other file and no network."""
 
+import ast
 import re
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import nbformat
 from markupsafe import Markup
@@ -24,8 +26,40 @@ def mathjax() -> Path:
     )
 
 
+def as_run(executed: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """A copy whose cell of parameters shows the values that were used, in place of papermill's second cell."""
+    notebook: nbformat.NotebookNode = nbformat.from_dict(executed)
+    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
+    for cell in (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])):
+        lines = cell.source.splitlines()
+        for statement in reversed(ast.parse(cell.source).body):
+            if isinstance(statement, ast.AnnAssign) and (name := ast.unparse(statement.target)) in _given(notebook):
+                line = f"{name}: {ast.unparse(statement.annotation)} = {_given(notebook)[name]!r}  # set for this run"
+                lines[statement.lineno - 1 : statement.end_lineno] = [line]
+        cell.source = "\n".join(lines)
+    return notebook
+
+
+def _given(notebook: nbformat.NotebookNode) -> dict[str, Any]:
+    return dict(notebook.metadata.get("papermill", {}).get("parameters") or {})
+
+
+def _about(notebook: nbformat.NotebookNode) -> Markup:
+    """For someone who is sent the page, and has never seen the book."""
+    paper = tag("a", "Min et al. 2022", href="https://arxiv.org/abs/2202.12837")
+    changes = "; ".join(f"{name} = {value!r}" for name, value in _given(notebook).items())
+    return tag(
+        "p",
+        "This is one chapter of “Rethinking demonstrations, rerun”, a book that repeats the experiments of ",
+        paper,
+        " on whether the labels in a language model's examples matter. Its results come from a run of its code with ",
+        f"these changes to the defaults: {changes}." if changes else "the default parameters.",
+        class_="icl-note tex2jax_ignore mathjax_ignore",
+    )
+
+
 def page(notebook: nbformat.NotebookNode, code: bool = True) -> str:
-    notebook = nbformat.from_dict(notebook)
+    notebook = as_run(notebook)
     prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
     for cell in prose:
         cell.source = _LINK_INTO_BOOK.sub(r"\1", cell.source)
@@ -44,9 +78,8 @@ def page(notebook: nbformat.NotebookNode, code: bool = True) -> str:
     ]
     if any("$" in cell.source for cell in prose):
         head += [tag("script", Markup(script)) for script in (_MATHJAX_SETTINGS, mathjax().read_text(encoding="utf-8"))]
-    return "<!doctype html>\n" + str(
-        tag("html", tag("head", *head), tag("body", Markup(body), class_="icl-alone"), lang="en")
-    )
+    content = tag("body", _about(notebook) if code else "", Markup(body), class_="icl-alone")
+    return "<!doctype html>\n" + str(tag("html", tag("head", *head), content, lang="en"))
 
 
 def save(notebook: nbformat.NotebookNode, path: Path, code: bool = True) -> Path:

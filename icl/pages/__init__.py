@@ -23,7 +23,7 @@ from icl.pages.released import (
     scores,
 )
 from icl.pages.tables import aspects, kept
-from icl.pages.verdicts import verdict_table, verdicts_as_text
+from icl.pages.verdicts import verdict_overview, verdict_table, verdicts_as_text
 
 __all__ = [
     "answer",
@@ -57,6 +57,7 @@ __all__ = [
     "source",
     "tables",
     "variant_source",
+    "verdict_overview",
     "verdict_table",
     "verdicts_as_text",
 ]

@@ -15,8 +15,10 @@ from icl.common.errors import IclError
 from icl.common.files import replacing
 from icl.plot.theme import LEGEND_HEIGHT, BookFigure, png
 
+LONG = 30  # a table of more rows scrolls under its headings
 OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and tables
 NOTE = "icl_note"  # in the metadata of an output, a note that `icl run` also prints
+NUMBERS = "icl_numbers"  # likewise, a figure's numbers as CSV, which the book offers as a file
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
@@ -30,16 +32,15 @@ def show(*children: object, metadata: dict[str, str] | None = None) -> None:
 
 def table(head: Sequence[object], rows: Iterable[Sequence[object] | Markup], caption: object = "") -> Markup:
     """A row is its cells, or the markup of a heading that spans the table."""
-    body = (
+    body = [
         tag("tr", tag("th", row, colspan=len(head)), class_="icl-heading")
         if isinstance(row, Markup)
         else tag("tr", *(tag("td", cell) for cell in row))
         for row in rows
-    )
+    ]
     grid = tag("table", tag("thead", tag("tr", *(tag("th", cell) for cell in head))), tag("tbody", *body))
-    return tag("div", grid, class_="icl-table", tabindex=0) + (
-        tag("p", caption, class_="icl-caption") if caption else ""
-    )
+    box = tag("div", grid, class_="icl-table icl-long" if len(body) > LONG else "icl-table", tabindex=0)
+    return box + (tag("p", caption, class_="icl-caption") if caption else "")
 
 
 def folded(summary: str, *children: object) -> Markup:
@@ -83,13 +84,18 @@ def figure(name: str, drawn: Figure, caption: str) -> Markup:
     return tag("figure", tag("div", image, class_="icl-panels"), tag("figcaption", caption, class_="icl-caption"))
 
 
-def export(frame: pd.DataFrame, name: str) -> None:
-    """Save a table beside the page. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+def as_csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def inert(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
-    _save(name, frame.map(inert).to_csv(index=False).encode())
+    return str(frame.map(inert).to_csv(index=False))
+
+
+def export(frame: pd.DataFrame, name: str) -> None:
+    """Save a table beside the page."""
+    _save(name, as_csv(frame).encode())
 
 
 def export_summary(summary: pd.DataFrame) -> None:

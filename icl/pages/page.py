@@ -4,7 +4,7 @@ import inspect
 import os
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,6 +26,10 @@ from icl.runs.published import published
 from icl.scoring.checkpoint import hub_id
 
 SMALL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
+_DRAWN = [
+    *("model", "method", "kind", "task", "template", "k", "variant", "comparison", "metric", "calibrated"),
+    *("score", "difference", "low", "high", "chance"),
+]
 _show_in_terminal = warnings.showwarning
 
 
@@ -62,7 +66,19 @@ def figure(drawn: Figure, scores: pd.DataFrame, lead: str, name: str = "scores")
     caption = f"{lead} {provenance(scores)}"
     if getattr(drawn, "cites_paper", False):
         caption += " Hatched or hollow marks are the paper's, read from its figure: whole splits, and no intervals."
-    show(html.figure(name, drawn, caption))
+    metadata = {}
+    if rows := getattr(drawn, "rows", ()):
+        drawn_numbers = _as_one_table(rows)
+        html.export(drawn_numbers, f"figures/{{section}}-{name}.csv")
+        metadata[html.NUMBERS] = html.as_csv(drawn_numbers)
+    show(html.figure(name, drawn, caption), metadata=metadata)
+
+
+def _as_one_table(rows: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(rows).reindex(columns=["figure", *_DRAWN]).round(2)
+    origins = table.pop("figure").map("the paper's Figure {:.0f}".format, na_action="ignore")
+    table.insert(0, "source", origins.astype(object).fillna("this run"))
+    return table.dropna(axis="columns", how="all").drop_duplicates()
 
 
 def record_run(scores: pd.DataFrame) -> None:

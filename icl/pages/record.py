@@ -12,6 +12,7 @@ from icl.analysis.predictions import Measure, predict
 from icl.analysis.verdicts import judge
 from icl.common.words import count, listing, number, short_names
 from icl.experiment import Experiment
+from icl.grid import read_grid
 from icl.pages.html import folded, show, table, tag
 from icl.prompts import variants
 from icl.prompts.draws import Draws, draw, word_list
@@ -28,6 +29,8 @@ def provenance() -> None:
     rows = [[name, *(f"{entry[key]:,}" for key in ("cells", "rows", "tokens"))] for name, entry in files.items()]
     caption = "Tokens are those that the tree engine reads. A score is one option of one item."
     show(table(["File", "Cells", "Scores", "Tokens"], [*rows, [tag("strong", "All"), *totals]], caption))
+    if pending := [step for step in read_grid(published().folder / "grid.yml") if f"{step}.parquet" not in files]:
+        show(tag("p", f"These steps of the grid are not scored yet, and no page uses them: {listing(pending)}."))
     models = [
         [name, tag("code", m["revision"][:12]), tag("code", m["fingerprint"])] for name, m in manifest["models"].items()
     ]

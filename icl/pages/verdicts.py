@@ -28,8 +28,8 @@ def _heading(claim: Claim) -> Markup:
     return tag("strong", claim.finding) + tag("small", detail)
 
 
-def _badge(verdict: str) -> Markup:
-    return tag("span", verdict, class_=f"icl-verdict icl-{verdict.replace(' ', '-')}")
+def _badge(verdict: str, text: str = "") -> Markup:
+    return tag("span", text or verdict, class_=f"icl-verdict icl-{verdict.replace(' ', '-')}")
 
 
 def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[Any]:
@@ -60,6 +60,23 @@ def tally(judged: pd.DataFrame) -> pd.DataFrame:
     counted = judged[judged["counted"]]
     counts = pd.crosstab(counted["model"], counted["verdict"])
     return counts.reindex(index=counted["model"].unique(), columns=VERDICTS, fill_value=0)
+
+
+def verdict_overview(judged: pd.DataFrame) -> None:
+    """One row for each claim, with how many settings got each verdict."""
+    names = short_names(judged["model"].unique())
+
+    def badges(rows: pd.DataFrame) -> Markup:
+        counts = rows["verdict"].value_counts()
+        found = [_badge(verdict, f"{verdict} ×{counts[verdict]}") for verdict in VERDICTS if verdict in counts]
+        return tag("span", *found or [_badge(NOT_MEASURED)], class_="icl-tally")
+
+    lines = [
+        [f"{claim} ({rows['section'].iloc[0]})", *(badges(rows[rows["model"] == model]) for model in names)]
+        for claim, rows in judged.groupby("claim", sort=False)
+    ]
+    caption = "A claim is judged in up to four settings: direct or channel scoring, of classification or multi-choice."
+    show(table(["The paper's finding (section)", *names.values()], lines, caption))
 
 
 def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:

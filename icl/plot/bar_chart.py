@@ -43,6 +43,7 @@ def bars(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
     with theme.panels([title for title, _, _ in parts], width, height=3.3) as (figure, panels):
         for axes, (title, rows, theirs) in zip(panels, parts, strict=True):
             drawn = _draw(axes, rows, theirs, colours)
+            figure.rows += (drawn,)
             labels = drawn["setting"].map(", ".join) + ", " + drawn["variant"]
             figure.description += f"Bar chart. {frames.readings(title, labels, drawn['score'])} "
         figure.cites_paper = any(len(theirs) for _, _, theirs in parts)

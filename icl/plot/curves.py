@@ -83,8 +83,11 @@ def _curves(summary: pd.DataFrame, paper: pd.DataFrame | None, place: Place, on_
     with theme.panels(list(parts)) as (figure, panels):
         for axes, (title, rows) in zip(panels, parts.items(), strict=True):
             _draw(axes, rows, colours)
+            figure.rows += (rows,)
             if len(theirs := the_paper.beside(paper, rows)):
-                _cite(axes, place(theirs).dropna(subset="x"), colours)
+                theirs = place(theirs).dropna(subset="x")
+                _cite(axes, theirs, colours)
+                figure.rows += (theirs[theirs["line"].isin(colours)],)
                 figure.cites_paper = True
             axes.set(xlabel=x_label, ylabel=frames.axis_label(rows))
             labels = rows["variant"] + " at k = " + rows["k"].astype(str) + ","

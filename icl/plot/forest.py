@@ -44,6 +44,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
     with theme.panels(titles, height=1.1 + 0.2 * max(map(len, tables))) as (figure, panels):
         for axes, title, table in zip(panels, titles, tables, strict=True):
             _draw(axes, table)
+            figure.rows += (table,)
             figure.cites_paper |= not table["is_ours"].all()
             figure.description += f"Dot plot. {frames.readings(title, table['task'], table['difference'])} "
     return figure
@@ -72,8 +73,9 @@ def _cited(paper: pd.DataFrame | None, ours: pd.DataFrame) -> list[pd.DataFrame]
     for model, own in theirs.groupby("model", sort=False):
         scores = own.set_index("variant")["score"]
         if len(sides) == 2 and set(sides) <= set(scores.index) and scores.index.is_unique:
-            row = {"task": f"{model} (paper)", "difference": scores[sides[0]] - scores[sides[1]], "is_ours": False}
-            found.append(pd.DataFrame([row]))
+            gap = scores[sides[0]] - scores[sides[1]]
+            about = own[["figure", "model", "method", "kind"]].head(1)
+            found.append(about.assign(task=f"{model} (paper)", difference=gap, is_ours=False))
     return found
 
 

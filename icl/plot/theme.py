@@ -9,6 +9,7 @@ from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
@@ -73,6 +74,7 @@ class BookFigure(Figure):
 
     description = ""  # the figure's numbers in words, for those who cannot see it
     cites_paper = False
+    rows: tuple[pd.DataFrame, ...] = ()  # what is drawn: ours, and the paper's
 
     def savefig(self, fname: Any, **options: Any) -> None:
         # PdfPages embeds its fonts when it is closed, by the settings of that moment, so they must not differ now.

@@ -1,16 +1,17 @@
 """Checking that today's code computes the published scores."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from icl.common.errors import IclError
+from icl.common.errors import IclError, unknown
 from icl.prompts.cell import CELL, Cell
 from icl.runs.published import Published
 from icl.runs.sources import Sources
+from icl.scoring.checkpoint import hub_id
 from icl.scoring.options import RunOptions
 
 TOLERANCE = 1e-3  # nats a token
@@ -42,12 +43,23 @@ def _check(cell: Cell, rows: pd.DataFrame, items: list[int], sources: Sources) -
     )
 
 
-def verify(published: Published, cells: int, items: int, seed: int) -> Iterator[Outcome]:
+def _cells_of(published: Published, models: Sequence[str]) -> list[tuple[Cell, pd.DataFrame]]:
+    """Each cell of these models, or of all, with its scores."""
+    known = list(published.manifest["models"])
+    chosen = [hub_id(model) for model in models] or known
+    for model in set(chosen) - set(known):
+        raise unknown("published model", model, known)
+    cells = []
+    for key, rows in published.scores[published.scores["model"].isin(chosen)].groupby(CELL):
+        cell = Cell(*key)
+        cells.append((cell._replace(k=int(cell.k), seed=int(cell.seed)), rows))
+    return cells
+
+
+def verify(published: Published, cells: int, items: int, seed: int, models: Sequence[str] = ()) -> Iterator[Outcome]:
     """Rescore some items of random cells with the plain engine. A cell that lacks a source gives way to another."""
     chance, sources = random.Random(seed), Sources(published)
-    candidates = [
-        (Cell(*key)._replace(k=int(key[8]), seed=int(key[9])), rows) for key, rows in published.scores.groupby(CELL)
-    ]
+    candidates = _cells_of(published, models)
     chance.shuffle(candidates)
     unusable: set[str] = set()
     chosen: list[tuple[Cell, pd.DataFrame]] = []

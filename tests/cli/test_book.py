@@ -1,13 +1,15 @@
 """The whole book, built at a tiny size from an installed wheel outside the checkout, and read in a browser."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pandas as pd
 import pytest
 import yaml
-from conftest import ROOT, SHARED, python
+from conftest import PAPER_SECTIONS, ROOT, SHARED, python
 
 from icl.cli.notebooks import sections
 
@@ -47,7 +49,7 @@ def html(installed, model, save_tiny):
         "gpt_series": {"k": 4, "few": 2},
     }
     (folder / "tiny.yml").write_text(yaml.safe_dump(parameters))
-    icl("book", "--params", "tiny.yml")
+    icl("book", "--params", "tiny.yml", "--repository", "https://example.org/book")
     return folder / "_build/html"
 
 
@@ -69,6 +71,16 @@ def test_every_page_follows_its_run(html):
         assert not any(
             junk in page for junk in ("np.float64", "tokens, 00:", "output stderr", "BEGIN SOLUTION", "jupyter-widgets")
         )
+
+
+def test_each_section_offers_its_notebook_its_numbers_and_the_repository(html):
+    for name in PAPER_SECTIONS:
+        page = (html / f"{name}.html").read_text()
+        notebook, numbers = (
+            re.search(rf'href="(_downloads/\w+/{name}{end})"', page)[1] for end in (".ipynb", "-1.csv")
+        )
+        assert (html / notebook).read_bytes() == (ROOT / f"notebooks/{name}.ipynb").read_bytes()
+        assert "this run" in set(pd.read_csv(html / numbers)["source"]) and 'href="https://example.org/book"' in page
 
 
 @pytest.mark.parametrize("width", [1280, 375])

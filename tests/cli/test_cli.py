@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -96,6 +97,8 @@ def test_a_notebook_is_clean_and_papermill_sees_its_parameters(name):
     path = notebooks.FOLDER / f"{name}.ipynb"
     assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
     assert papermill.inspect_notebook(path).keys() == Section(name).types.keys()
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text(encoding="utf-8")):  # as JupyterLab follows them
+        assert (path.parent / link).is_file()
     if name in PAPER_SECTIONS:
         assert {"models", "methods", "tasks", "seeds", "n_eval", "protocol"} <= Section(name).types.keys()
 
@@ -112,10 +115,13 @@ def test_a_section_follows_its_run_whatever_kernels_are_installed(cli, model, tm
     assert status == 0 and "tokens" in errors and "left" in errors
     page = (tmp_path / "main_result.html").read_text()
     assert "seeds 5 and 6; 4 items" in page and "Intervals need three seeds" in page and "inconclusive" in page
+    assert "This is one chapter of" in page and "seeds = [5, 6]" in page and "openai-community" not in page
     assert "GPT-2 124M" not in page and "not the paper" in page
     assert not any(junk in page for junk in ("Scoring ", "np.float64", "nan ", "jupyter-widgets", 'src="http'))
     assert set(pd.read_csv(tmp_path / "summary.csv")["variant"]) == {"none", "gold", "random"}
     assert (tmp_path / "figures/main_result-scores-1.png").read_bytes().startswith(b"\x89PNG")
+    drawn, summary = (pd.read_csv(tmp_path / name) for name in ("figures/main_result-scores.csv", "summary.csv"))
+    assert sorted(drawn["score"]) == pytest.approx(sorted(summary.query("task == 'average'")["score"]), abs=0.01)
     assert "36 are already stored or published. Nothing to score" in cli(*arguments, "--dry-run")[1]
 
 

@@ -1,7 +1,9 @@
 """What a section's page shows is all that its result takes."""
 
 import ast
+import re
 import runpy
+import shutil
 
 import nbformat
 import pandas as pd
@@ -83,3 +85,23 @@ def test_claims_prints_and_writes_its_verdicts_and_each_section_keeps_its_summar
     assert status == 0 and len(verdicts) > 20 and all(claim in out for claim in verdicts["claim"])
     assert (tmp_path / "practice-summary.csv").read_bytes() == first
     assert (tmp_path / "claims-summary.csv").read_bytes() == (tmp_path / "summary.csv").read_bytes() != first
+
+
+def test_one_run_compares_minimal_chat_a_file_and_a_mapping(cli, model, tmp_path, monkeypatch):
+    shutil.copytree(model, tmp_path / "chatty")
+    turns = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
+    (tmp_path / "chatty/chat_template.jinja").write_text(
+        turns + "{% if add_generation_prompt %}assistant:\n{% endif %}"
+    )
+    (tmp_path / "mood.yml").write_text('instruction: Judge each review.\ninput: "Review: {input}"')
+    (tmp_path / "p.yml").write_text("""
+        {models: ./chatty, tasks: bundled-sentiment, methods: direct, seeds: [1, 2, 3], ks: 2, n_eval: 4,
+         templates: [minimal, chat, mood.yml, {name: polar, words: {positive: yes, negative: no}}]}
+    """)
+    monkeypatch.chdir(tmp_path)
+    status, _, errors = cli("run", "templates", "--params", "p.yml")
+    assert status == 0, errors
+    page = (tmp_path / "_build/templates.html").read_text(encoding="utf-8")
+    for name in ("chat", "mood", "polar"):
+        assert re.search(rf"{name} − minimal, gold</td><td><span[^>]*>\S+ <small>\S+ to \S+</small>", page)
+    assert "Judge each review." in page

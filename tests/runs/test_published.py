@@ -83,8 +83,10 @@ def test_other_weights_or_data_are_never_mixed_with_the_published(data, copy, st
 
 
 def test_verify_a_small_sample(data, cli):
-    status, out, _ = cli("verify", "--cells", 3, "--items", 1, "--seed", 0)
+    smallest = ["--model", GPT2, "--model", "HuggingFaceTB/SmolLM2-135M"]
+    status, out, _ = cli("verify", "--cells", 3, "--items", 1, "--seed", 0, *smallest)
     assert status == 0 and "3 of 3" in out
+    assert "Did you mean 'HuggingFaceTB/SmolLM2-135M'" in cli("verify", "--model", "smollm2-135m")[2]
 
 
 @pytest.mark.parametrize(
