@@ -38,6 +38,7 @@ parts:
       - file: manual/check
       - file: manual/data
       - file: manual/models
+      - file: manual/templates
       - file: manual/python
       - file: manual/speed
       - file: manual/architecture

@@ -8,7 +8,6 @@ import yaml
 
 from icl.experiment import Experiment
 from icl.runs import published
-from icl.scoring.checkpoint import hub_id
 
 
 def read_grid(path: Path) -> dict[str, list[Experiment]]:
@@ -30,6 +29,7 @@ def grid_for(models: Sequence[str] | str, **changes: Any) -> list[Experiment]:
     changes = {name: value for name, value in changes.items() if value is not None}
     experiments = []
     for model in Experiment(models=models).models:
-        own = [e for e in grid if hub_id(model) in e.models] or [e for e in grid if e.models == grid[0].models]
+        name = published.published().name_of(model)
+        own = [e for e in grid if name in e.models] or [e for e in grid if e.models == grid[0].models]
         experiments += [experiment.replace(models=[model], **changes) for experiment in own]
     return experiments

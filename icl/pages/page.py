@@ -23,7 +23,6 @@ from icl.pages.tables import summary
 from icl.pages.words import provenance
 from icl.prompts import variants
 from icl.runs.published import published
-from icl.scoring.checkpoint import hub_id
 
 SMALL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
 _DRAWN = [
@@ -98,7 +97,7 @@ def numbers(given: Any) -> list[int]:
 def example_model(experiment: Experiment) -> str:
     """The experiment's first model, unless that is a large one whose published scores spare the reader its weights."""
     model = experiment.models[0]
-    is_published = hub_id(model) in published().manifest["models"]
+    is_published = published().name_of(model) in published().manifest["models"]
     return SMALL_MODELS[0] if is_published and model not in SMALL_MODELS else model
 
 

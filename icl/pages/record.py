@@ -32,15 +32,13 @@ def provenance() -> None:
     if pending := [step for step in read_grid(published().folder / "grid.yml") if f"{step}.parquet" not in files]:
         show(tag("p", f"These steps of the grid are not scored yet, and no page uses them: {listing(pending)}."))
     models = [
-        [name, tag("code", m["revision"][:12]), tag("code", m["fingerprint"])] for name, m in manifest["models"].items()
+        [tag("code", f"{name}@{entry['revision'][:12]}"), tag("code", entry["fingerprint"])]
+        for name, entry in manifest["models"].items()
     ]
-    show(
-        table(
-            ["Model", "Hub revision", "Fingerprint"],
-            models,
-            "The fingerprint covers weights, configuration and tokenizer.",
-        )
+    caption = (
+        "Give a model as it is written here to pin it. The fingerprint covers weights, configuration and tokenizer."
     )
+    show(table(["Model and Hub revision", "Fingerprint"], models, caption))
     data = [
         [name, f"{entry.get('items') or entry['sentences']:,}", tag("code", entry["fingerprint"])]
         for name, entry in (manifest["tasks"] | manifest["corpora"]).items()

@@ -11,7 +11,6 @@ from icl.common.errors import IclError, unknown
 from icl.prompts.cell import CELL, Cell
 from icl.runs.published import Published
 from icl.runs.sources import Sources
-from icl.scoring.checkpoint import hub_id
 from icl.scoring.options import RunOptions
 
 TOLERANCE = 1e-3  # nats a token
@@ -46,7 +45,7 @@ def _check(cell: Cell, rows: pd.DataFrame, items: list[int], sources: Sources) -
 def _cells_of(published: Published, models: Sequence[str]) -> list[tuple[Cell, pd.DataFrame]]:
     """Each cell of these models, or of all, with its scores."""
     known = list(published.manifest["models"])
-    chosen = [hub_id(model) for model in models] or known
+    chosen = [published.name_of(model) for model in models] or known
     for model in set(chosen) - set(known):
         raise unknown("published model", model, known)
     cells = []
