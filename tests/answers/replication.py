@@ -1,6 +1,8 @@
 QUANTILE = "stats.t.ppf(0.975, len(d) - 1)"
 INSIDE = "-margin <= low and high <= margin"
 OUTSIDE = "low > margin or high < -margin"
+ITEM = '["task", "seed", "item"]'
+RUN = '["task", "variant", "seed", "label"]'
 SHUFFLED = '" ".join(rng.permutation(d.input.split()))'
 MINE = "sorted(demos, key=lambda d: d.output)"
 
@@ -32,6 +34,52 @@ WRONG = {
         (OUTSIDE, "low > 5 or high < -5", "margin that is passed in"),
         (OUTSIDE, "low > 0 or high < 0", "partly within"),
         (OUTSIDE, "abs(low) > margin and abs(high) > margin", "both ends"),
+    ],
+    "accuracy": [
+        ('rows["nll"] / rows["target_tokens"]', 'rows["nll"]', "summed losses"),
+        ("idxmin", "idxmax", "the highest"),
+        ("100 * by_task", "by_task", "from 0 to 100"),
+        ('groupby(["seed", "task"])', 'groupby(["seed", "task", "item"])', "Each task weighs the same"),
+        (ITEM, '["seed", "item"]', "each run and item"),
+        (ITEM, '["task", "item"]', "each seed"),
+        ("chosen.groupby", "rows.groupby", "chosen option"),
+        ('scores["variant"] == variant', 'scores["variant"] == "gold"', "variant that is passed in"),
+        ('scores[scores["variant"] == variant]', "scores", "variant that is passed in"),
+        (".tolist()", '[scores["seed"].unique()].tolist()', "lowest seed"),
+        ('by_task.groupby("seed").mean()', 'by_task.groupby("seed").median()', "GPT-2's scores"),
+    ],
+    "paper_bar": [
+        ('(bars["model"] == "GPT-2 Large") & ', "", "model is"),
+        ('"GPT-2 Large"', '"MetaICL"', "model is MetaICL"),
+        ('"direct"', '"channel"', "method is channel"),
+        ('(rows["method"] == "direct") & ', "", "method is channel"),
+        ('"multi-choice"', '"classification"', "kind is classification"),
+        (' & (rows["kind"] == "multi-choice")', "", "kind is classification"),
+        ("== variant", '== "gold"', "variant is gold"),
+        ('float(rows["score"].iloc[0])', 'rows["score"]', "one number"),
+        ('float(rows["score"].iloc[0])', "42.0", "Do not type"),
+    ],
+    "favourite": [
+        ('run["nll"] / run["target_tokens"]', 'run["nll"]', "Summed losses"),
+        ("idxmin", "idxmax", "lowest loss wins"),
+        ('losses.groupby(run["item"]).idxmin()', 'run["is_gold"]', "gold labels"),
+        ('"label"]', '"option"]', "label's text"),
+        ("normalize=True", "", "not a count"),
+        ("said.value_counts(normalize=True)", "said.value_counts() / len(run)", "number of items"),
+        ("normalize=True", "normalize=True, sort=False", "commonest choice"),
+        ("shares.index[0], shares.iloc[0]", "shares.index[-1], shares.iloc[-1]", "commonest choice"),
+    ],
+    "leaning": [
+        (RUN, '["task", "variant", "label"]', "Each seed"),
+        (RUN, '["task", "seed", "label"]', "Each variant"),
+        (RUN, '["variant", "seed", "label"]', "Each task"),
+        (RUN, '["task", "variant", "seed"]', "Each label"),
+        (RUN, '["task", "variant", "seed", "item"]', "one number from all the items"),
+        ('"mean"', '"median"', "mean of nll"),
+        ('"] - leaning', '"] + leaning', "Subtract the mean"),
+        ('"] - leaning', '"] / leaning', "Subtract one number"),
+        ("assign(nll=", "assign(calibrated=", "column nll"),
+        ('return scores.assign(nll=scores["nll"] - leaning)', 'scores["nll"] -= leaning\n    return scores', "a copy"),
     ],
     "repair": [
         (SHUFFLED, f'{SHUFFLED}, output=""', "pair format is still lost"),
@@ -76,6 +124,55 @@ RIGHT = {
         """
         sides = {0 if abs(end) <= margin else np.sign(end) for end in (low, high)}
         return "inconclusive" if len(sides) == 2 else "agrees" if sides == {0} else "disagrees"
+        """,
+    ],
+    "accuracy": [
+        """
+        hits = {}
+        for (seed, task, _), rows in scores.query("variant == @variant").groupby(["seed", "task", "item"]):
+            best = np.argmin(rows["nll"].to_numpy() / rows["target_tokens"].to_numpy())
+            hits.setdefault(seed, {}).setdefault(task, []).append(rows["is_gold"].iloc[best])
+        return [round(100 * np.mean([np.mean(h) for h in hits[seed].values()]), 1) for seed in sorted(hits)]
+        """,
+        """
+        scores["loss"] = scores.nll / scores.target_tokens
+        best = scores.sort_values("loss", kind="stable").drop_duplicates(["variant", "task", "seed", "item"])
+        return 100 * best[best.variant == variant].pivot_table("is_gold", "seed", "task").mean(axis=1)
+        """,
+    ],
+    "paper_bar": [
+        """
+        scores = bars.set_index(["model", "method", "kind", "variant"])["score"]
+        return scores["GPT-2 Large", "direct", "multi-choice", variant]
+        """,
+        """
+        rows = bars.query("model == 'GPT-2 Large' and method == 'direct' and kind != 'classification'")
+        return dict(zip(rows.variant, rows.score))[variant]
+        """,
+    ],
+    "favourite": [
+        """
+        from collections import Counter
+        said = Counter(rows.label.iloc[(rows.nll / rows.target_tokens).argmin()] for _, rows in run.groupby("item"))
+        [(label, count)] = said.most_common(1)
+        return label, count / said.total()
+        """,
+        """
+        said = run.assign(loss=run.nll / run.target_tokens).pivot(index="item", columns="label", values="loss")
+        said = said.idxmin(axis=1)
+        return [said.mode()[0], round((said == said.mode()[0]).mean(), 2)]
+        """,
+    ],
+    "leaning": [
+        """
+        keys = ["task", "variant", "seed", "option"]
+        merged = scores.merge(scores.groupby(keys, as_index=False).agg(bias=("nll", "mean")), on=keys)
+        merged["nll"] -= merged["bias"]
+        return merged
+        """,
+        """
+        groups = scores.groupby(["label", "seed", "variant", "task"])
+        return pd.concat(rows.assign(nll=rows.nll - rows.nll.mean()) for _, rows in groups)
         """,
     ],
     "repair": [

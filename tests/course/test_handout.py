@@ -18,7 +18,7 @@ from icl.cli import assignments
 from icl.cli.coursework.grader import QUICK_START
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")  # otter's own use of pandas is deprecated
-POINTS = {"scoring": 20, "demonstrations": 18, "replication": 16}  # those graded automatically
+POINTS = {"scoring": 20, "demonstrations": 18, "replication": 29}  # those graded automatically
 
 # otter knows Colab by the name of IPython's shell. This runs a notebook's cells in a shell of that name.
 COLAB = """
