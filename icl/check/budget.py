@@ -106,7 +106,7 @@ def run_until(deadline: float, experiment: Experiment, options: RunOptions) -> t
     with tqdm(total=len(experiment.seeds), bar_format=bar_format, file=sys.stderr, smoothing=0.1) as bar:
         for seed in experiment.seeds:
             start = time.monotonic()
-            if len(frames) >= MIN_SEEDS and start + slowest > deadline:
+            if len(frames) >= MIN_SEEDS and start + 1.2 * slowest > deadline:
                 break
             # One bar stands for all the seeds' own, and cuts are counted once, over all of them.
             with redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore", category=IclWarning):

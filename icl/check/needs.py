@@ -59,9 +59,9 @@ def advice(spread: Spread, distance: float, sizes: Sizes) -> str:
     found = needs(spread, distance, sizes)
     if found.test_rows > max(MAX_SPLIT, sizes.test_rows) or found.seeds > MAX_SEEDS:
         if spread.seeds < 10:
-            return f"With only {spread.seeds} seeds, it is too soon to say what would settle it. Give more --minutes."
-        return "It is too near the line for any run of this command to be likely to settle it."
-    longer = f"give it {found.seeds / spread.seeds:.1f} times as long (--minutes), for {found.seeds} seeds"
+            return f"It rests on only {spread.seeds} draws of examples, so run it again with more --minutes."
+        return "It is so near the line that no run is likely to settle it, so go by what labels cost you."
+    longer = f"give it {found.seeds / spread.seeds:.1f} times as long (--minutes), for {found.seeds} draws of examples"
     if not found.more_rows:
         return f"If these figures hold, this would probably settle it: {longer}. The file has rows enough."
     where = "" if sizes.is_split else " of the evaluation file"

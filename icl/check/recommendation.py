@@ -29,11 +29,11 @@ class Recommendation(NamedTuple):
 
     def paragraphs(self) -> list[str]:
         """All that follows the headline."""
-        return list(filter(None, [self.why, f"{self.how} Next: {self.next_step}".strip(), self.what_matters]))
+        return list(filter(None, [self.why, f"{self.how} {self.next_step}".strip(), self.what_matters]))
 
 
 def _points(found: Estimate) -> str:
-    interval = f" (95% interval {number(found.low)} to {number(found.high)})" if found.decides else ""
+    interval = f" (very likely between {number(found.low)} and {number(found.high)})" if found.decides else ""
     return f"{number(found.value, signed=True)} points{interval}"
 
 
@@ -57,9 +57,9 @@ def _what_matters(found: Answer, margin: float) -> str:
     else:
         conclusion = "neither the mapping nor the frequencies clearly help"
     return (
-        f"With {found.method} scoring, {conclusion}. The mapping, or which label goes with which text, adds "
-        f"{_points(found.mapping)}. The frequencies, or how often each label is shown, add "
-        f"{_points(found.frequencies)}."
+        "Correct labels give two things that random ones do not. One is the mapping, or which label goes with which "
+        f"text: {_points(found.mapping)}. The other is the frequencies, or how often each label is shown: "
+        f"{_points(found.frequencies)}. So with {found.method} scoring, {conclusion}."
     )
 
 
@@ -70,7 +70,7 @@ def _unable(evidence: Evidence, paid: Setting, margin: float) -> Recommendation:
         f"scores {number(evidence.baseline)}."
     )
     how = "Neither method can be recommended yet." if len(evidence.methods) > 1 else ""
-    next_step = "Check that the labels are plain words (--words), and try a larger model (--model)."
+    next_step = "Next, check that the labels are plain words (--words), and try a larger model (--model)."
     if all(found.verdict == CANNOT for found in answers(evidence, margin)):
         headline = f"Do not pay for labels for {model}: it cannot do this task."
         return Recommendation(OTHER_MODEL, *paid, headline, why, how, "", next_step)
@@ -95,7 +95,7 @@ def recommend(evidence: Evidence, margin: float = 5) -> Recommendation:
     if worth.estimate.low > margin:
         decision, chosen = WORTH, paid
         headline = f"Correct labels are worth paying for with {model}."
-        next_step = f"Have {k} typical rows labelled with care, and put them in the prompt."
+        next_step = f"Next, have {k} typical rows labelled with care, and put them in the prompt."
     elif worth.estimate.high < margin:
         decision, chosen = NOT_WORTH, free
         headline = f"Correct labels are not worth paying for with {model}."

@@ -30,7 +30,7 @@ from icl.scoring.options import RunOptions
 
 SECTION = "your_own_data"
 WRITTEN = ["report.html", "report.ipynb", "summary.csv", f"{SECTION}-summary.csv", f"figures/{SECTION}-*"]
-REPORTING = 20  # seconds, at least
+REPORTING = 25  # seconds, at least
 Columns = list[str] | None
 
 
@@ -42,9 +42,9 @@ class Clock:
     deadline: float = 0  # for scoring, on `time.monotonic`
 
     def keep_time_for_report(self) -> None:
-        """The report starts Python and reads the file again, so on a busy machine it is as slow as our own start."""
+        """The report starts Python and reads the file again, so on a busy machine it slows down as our start did."""
         starting = time.monotonic() - self.start
-        self.deadline = self.start + 60 * self.minutes - max(REPORTING + self.reading, 1.5 * starting)
+        self.deadline = self.start + 60 * self.minutes - max(REPORTING + self.reading, 2.5 * starting)
 
 
 def _least(task: Reading, model: str, method: str, template: str) -> Experiment:

@@ -18,7 +18,7 @@ from icl.check.recommendation import METHODS, recommend
 from icl.check.report import TERMS, differences, options_of
 from icl.check.verdict import Answer, Evidence, answers, evidence_of
 from icl.common.errors import IclWarning
-from icl.common.words import number, short_names
+from icl.common.words import listing, number, short_names
 from icl.experiment import Experiment
 from icl.pages import html
 from icl.pages.html import export_summary, show, table, tag
@@ -119,9 +119,10 @@ def verdicts(task: Reading, scores: pd.DataFrame, margin: float) -> None:
     paragraphs = []
     for name, answer in results.items():
         verdict = tag("strong", f"With {name} scoring: {answer.verdict}. ")
-        explanation = tag("small", f"This is {METHODS[answer.method]}.")
-        paragraphs.append(tag("p", verdict, answer.reason, " ", explanation))
-    show(_table(task, results), *paragraphs)
+        paragraphs.append(tag("p", verdict, answer.reason))
+    methods = listing(METHODS[method] for method in scores["method"].unique())
+    show(_table(task, results), tag("p", f"Are random labels worse than correct ones? This was tried with {methods}."))
+    show(*paragraphs)
 
 
 def _exactly(read: str, scored: str) -> Markup:

@@ -1,14 +1,16 @@
 """Which columns hold the text, the label and the options. Where that is not clear, the user is told what to type."""
 
+import re
 from typing import NamedTuple
 
 from icl.common.errors import IclError, unknown, warn
 from icl.common.words import listing
 from icl.reading import quizzes
+from icl.reading.cells import clean
 from icl.reading.fields import Column, columns_of, named
 from icl.reading.hints import ANSWER_NAMES, CLASS_NAMES, LABEL_NAMES, TEXT_NAMES, Hints, flags, key
 from icl.reading.options import sample_of
-from icl.reading.table import Table
+from icl.reading.table import MIN_ROWS, Table
 
 
 class Roles(NamedTuple):
@@ -23,6 +25,17 @@ def _names(columns: list[Column]) -> list[str]:
 
 def _quoted(columns: list[Column]) -> str:
     return listing(repr(name[:60]) for name in _names(columns[:8]))
+
+
+def _is_predicted(column: Column) -> bool:
+    """An annotation tool keeps a model's guesses beside people's labels."""
+    return any(re.match("predict|suggest", key(part)) for part in column.path[:-1])
+
+
+def _cannot_be_texts(columns: list[Column]) -> bool:
+    """Whether even together they keep repeating a few values, as people's titles do."""
+    rows = [tuple(map(clean, cells)) for cells in zip(*(column.sample for column in columns), strict=True)]
+    return len(set(rows)) <= min(len(rows) / 2, MIN_ROWS - 1)
 
 
 class _Chooser:
@@ -54,19 +67,20 @@ class _Chooser:
 
     def the_one(self, candidates: list[Column], role: str) -> Column:
         if len(candidates) > 1:
+            choice = "Choose one or more" if role == "text" else "Choose"
             example = flags(f"--{role}", candidates[0].name)
             raise IclError(
-                f"In {self.table.name}, the {role} could be in {_quoted(candidates)}. Choose, as in {example}"
+                f"In {self.table.name}, the {role} could be in {_quoted(candidates)}. {choice}, as in {example}"
             )
         return candidates[0]
 
     def usual(self, names: list[str]) -> list[Column]:
         """The free columns with these names. One that holds records stands for its fields with single values."""
         found = []
-        for column in named(self.free(), names):
+        for column in named([column for column in self.free() if not _is_predicted(column)], names):
             if column.holds_records:
                 fields = [field for field in self.free() if field.is_within(column) and field.values]
-                found += named(fields, [*names, "stem", "name"]) or fields
+                found += named(fields, [*names, "stem", "name", "value"]) or fields
             elif len(column.path) == 1 or column.values:
                 found.append(column)
         return list(dict.fromkeys(found))
@@ -89,7 +103,8 @@ class _Chooser:
 
     def no_label(self, options: list[Column]) -> IclError:
         name = self.table.name
-        likely = [column for column in self.free() if column.has_few_values and len(set(column.values)) > 1]
+        varied = [column for column in self.free() if len(set(column.values)) > 1 and not _is_predicted(column)]
+        likely = [column for column in varied if column.has_few_values]
         if not self.hints.header:
             return IclError(f"Say which columns of {name} to read, as in {self.by_number(likely or self.free())}")
         if in_header := [column for column in likely if column.name.casefold() in map(str.casefold, column.values)]:
@@ -102,7 +117,9 @@ class _Chooser:
         if likely := [column for column in fitting if column.values] or likely:
             remedy = " or ".join(flags("--label", column.name) for column in likely[:3])
             return IclError(f"{name} has no label column among {listed}. Name it: {remedy}")
-        return IclError(f"{name} has no label column among {listed}. Name it with --label. With no header, --no-header")
+        return IclError(
+            f"{name} has no label column among {listed}. Name it with --label, or if it has no header, add --no-header"
+        )
 
     def by_number(self, labels: list[Column]) -> str:
         """Flags that would read a table with no header."""
@@ -128,15 +145,16 @@ class _Chooser:
         usual = [self.find(column.name) for column in self.usual(TEXT_NAMES)]
         if len({column.path[:-1] for column in usual}) > 1 and all(len(column.path) > 1 for column in usual):
             usual = [self.the_one(usual, "text")]  # such as `data.text` and `user.description`
-        if not all(column.has_few_values for column in usual):
+        if not (all(column.has_few_values for column in usual) if is_quiz else _cannot_be_texts(usual)):
             with_two_values = [column for column in usual if column.has_few_values and len(set(column.values)) <= 2]
             # In a quiz, such a column may say what is asked for: a cause or an effect.
-            return [column for column in usual if is_quiz or column not in with_two_values]
-        if found := [column for column in self.prose() if column not in usual]:
+            return [column for column in usual if is_quiz or column not in with_two_values] or usual
+        found = [column for column in self.prose() if column not in usual]
+        if found and not (usual and _cannot_be_texts(found)):
             return [*(usual if is_quiz else []), self.the_one(found, "text")]
         if usual:
             return usual
-        if not (rest := [column for column in self.free() if column.values]):
+        if not (rest := [column for column in self.free() if any(column.sample) and not column.holds_records]):
             raise IclError(f"{self.table.name} has no text column. Give a table with a text and a label in each row.")
         raise IclError(f"{self.table.name} has no text column among {_quoted(rest)}. Name it with --text.")
 
@@ -144,15 +162,17 @@ class _Chooser:
         """A quiz whose options were not found would be scored as classes A to D. Other prose is only pointed out."""
         hidden = [] if roles.options else quizzes.by_place(roles.label, self.free())
         remedy = flags("--options", *_names(hidden))
-        is_quiz = hidden and (self.is_question(roles.label) or not self.hints.header) and len(hidden) > 2
-        if is_quiz and not self.hints.text:
+        could_be_yes_or_no = set(roles.label.values) <= {"0", "1"}
+        may_be_quiz = any(column.holds_words for column in hidden) or len(hidden) > 2
+        is_question = self.is_question(roles.label) or not self.hints.header
+        if may_be_quiz and is_question and not could_be_yes_or_no and not self.hints.text:
             raise IclError(
                 f"The labels of {self.table.name} seem to point to options. If so, add {remedy}\n"
                 f"If they are classes, add {flags('--text', *_names(roles.text))}"
             )
-        if is_quiz:
+        if may_be_quiz and (is_question or not could_be_yes_or_no):
             warn(f"The labels are read as classes. If they point to options, add {remedy}")
-        elif not self.hints.text:
+        if not self.hints.text:
             nearby = [column for column in self.free() if column.path[:-1] in ((), roles.text[0].path[:-1])]
             if unseen := [column for column in nearby if column.holds_words and not column.has_few_values]:
                 wider = flags("--text", *_names([*unseen[:1], *roles.text]))

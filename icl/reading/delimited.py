@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from icl.common.errors import IclError
 from icl.reading import labelled_lines
@@ -25,30 +25,31 @@ from icl.reading.text import lines_of
 DELIMITERS = ",;\t|"
 
 
-def _delimiter(text: str, hints: Hints) -> tuple[str, bool]:
-    """The one that gives a header with known names, and then rows of one width, and whether it does give either.
+class _Fit(NamedTuple):
+    """How much like a table a text's first rows are under one delimiter. The fields are in order of weight."""
 
-    `csv.Sniffer` looks at the characters alone, and is misled by a title or by commas in the text.
-    """
+    known_names: int
+    of_one_width: float  # their share
+    has_classes: bool  # some column has few values
 
-    def merit(delimiter: str) -> tuple[int, float]:
-        reader = csv.reader(lines_of(text[:MAX_CELL_LENGTH]), delimiter=delimiter, skipinitialspace=True)
-        rows = list(islice(filter(filled, reader), 200))
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return find_header(rows, hints)[1], max(widths.values(), default=0) / max(1, len(rows))
 
-    merits = {delimiter: merit(delimiter) for delimiter in DELIMITERS}
-    best = max(merits, key=merits.__getitem__)
-    known_names, of_one_width = merits[best]
-    return best, known_names > 0 or of_one_width > 0.9
+def _fit(text: str, delimiter: str, hints: Hints) -> _Fit:
+    """`csv.Sniffer` looks at the characters alone, and is misled by a title or by commas in the text."""
+    reader = csv.reader(lines_of(text[:MAX_CELL_LENGTH]), delimiter=delimiter, skipinitialspace=True)
+    rows = list(islice(filter(filled, reader), 200))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    of_one_width = max(widths.values(), default=0) / max(1, len(rows))
+    columns = zip(*(row for row in rows if len(row) > 1), strict=False)
+    has_classes = any(1 < len(set(column)) <= len(column) / 3 for column in columns)
+    return _Fit(find_header(rows, hints)[1], of_one_width, has_classes)
 
 
 def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
     """`"a text" ,label` is how people type. Each quoted cell is matched whole, so that nothing inside it changes."""
-    mark = re.escape(delimiter)
-    if not re.search(rf'" +(?:[{mark}\r\n]|$)', text):
+    mark, space = re.escape(delimiter), " " if delimiter == "\t" else r"[ \t]"
+    if not re.search(rf'"{space}+(?:[{mark}\r\n]|$)', text):
         return text
-    return re.sub(rf'(?<![^{mark}\r\n]) *("(?:[^"]++|"")*+") *(?![^{mark}\r\n])', r"\1", text)
+    return re.sub(rf'(?<![^{mark}\r\n]) *("(?:[^"]++|"")*+"){space}*(?![^{mark}\r\n])', r"\1", text)
 
 
 def _rows(name: str, text: str, dialect: dict[str, Any]) -> Iterator[tuple[int, list[str]]]:
@@ -146,8 +147,11 @@ def _is_better(other: Table, table: Table) -> bool:
 def read_delimited(name: str, text: str, hints: Hints) -> Table:
     before = csv.field_size_limit(MAX_CELL_LENGTH)
     try:
-        delimiter, is_table = _delimiter(text, hints)
-        if not is_table and (pattern := labelled_lines.pattern_of(text)):
+        fits = {delimiter: _fit(text, delimiter, hints) for delimiter in DELIMITERS}
+        delimiter = max(fits, key=fits.__getitem__)
+        is_even = fits[delimiter].of_one_width > 0.9
+        is_table = fits[delimiter].known_names or (is_even and fits[delimiter].has_classes)
+        if not is_table and (pattern := labelled_lines.pattern_of(text, could_be_table=is_even)):
             return labelled_lines.read(name, text, pattern, hints)
         dialects: list[dict[str, Any]] = [{}]
         if '\\"' in text:

@@ -41,7 +41,7 @@ def _label(cell: Any, column: Column, table: Table, place: int) -> str:
 
 
 def _options(cells: Sequence[Any], roles: Roles, table: Table, place: int) -> Options:
-    options = options_of([column.cell(cells) for column in roles.options])
+    options = options_of(roles.options, [column.cell(cells) for column in roles.options])
     if not 2 <= len(set(options.texts) - {""}) <= MAX_OPTIONS:
         names = ", ".join(repr(column.name) for column in roles.options)
         remedy = "Mend that row." if len(roles.options) > 1 else "Write a JSON list or a|b|c, or repeat --options."
@@ -58,7 +58,7 @@ def read_rows(table: Table, roles: Roles, part_names: Sequence[str], way: str | 
     for place, cells in enumerate(table.rows):
         texts = [_text(column.cell(cells), column, table, place) for column in roles.text]
         if is_flagged:
-            own = options_of([roles.label.cell(cells)])
+            own = options_of(roles.options, [roles.label.cell(cells)])
             label = "" if own.marked is None else own.texts[own.marked]
         else:
             label = _label(roles.label.cell(cells), roles.label, table, place)
@@ -71,7 +71,8 @@ def read_rows(table: Table, roles: Roles, part_names: Sequence[str], way: str | 
         if roles.options and label in NO_VALUE and label not in _options(cells, roles, table, place).texts:
             label = ""
         is_header = len(texts[0]) < 50 and key(label) == header[-1] and list(map(key, texts)) == header[:-1]
-        if not (label and any(texts)) or is_header:
+        lacks_options = roles.options and not any(clean(column.cell(cells)) for column in roles.options)
+        if not (label and any(texts)) or is_header or lacks_options:
             skipped += [place] if any(map(clean, cells)) else []
             continue
         if len(texts) > 1:
@@ -81,7 +82,7 @@ def read_rows(table: Table, roles: Roles, part_names: Sequence[str], way: str | 
             options.append(_options(cells, roles, table, place))
 
     if skipped and not rows:
-        named = " and ".join(repr(column.name) for column in [*roles.text, roles.label])
+        named = " and ".join(repr(column.name) for column in [*roles.text, *roles.options, roles.label])
         raise IclError(f"No row of {table.name} has values in {named}. Choose other columns with --text and --label.")
     if not roles.options:
         _check_not_pushed(rows, table, roles.label)

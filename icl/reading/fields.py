@@ -33,7 +33,7 @@ class Column:
 
     @property
     def holds_records(self) -> bool:
-        return any(_records(cell) for cell in self.sample)
+        return self.is_nested and any(_records(cell) for cell in self.sample)
 
     @property
     def holds_words(self) -> bool:
@@ -82,7 +82,7 @@ def _inside(cell: Any, name: str) -> Any:
 def _with_fields(column: Column) -> Iterator[Column]:
     """The column, and then its fields. Keys that few records have, such as people's names, are not fields."""
     yield column
-    records = [record for cell in column.sample for record in _records(cell)]
+    records = [record for cell in column.sample for record in _records(cell)] if column.is_nested else []
     names = Counter(str(name) for record in records for name in record)
     for name, count in list(names.items())[:MOST_FIELDS]:
         if count >= len(records) / 10 and len(column.path) < DEEPEST:

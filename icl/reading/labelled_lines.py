@@ -4,6 +4,7 @@ import re
 from itertools import islice
 from typing import Any
 
+from icl.reading.cells import clean
 from icl.reading.hints import Hints
 from icl.reading.table import Table, below_header, check_size
 from icl.reading.text import lines_of
@@ -17,10 +18,10 @@ _PATTERNS = [  # fastText's, then a number at either end, then a word at either 
 ]
 
 
-def pattern_of(text: str) -> re.Pattern[str] | None:
-    """The pattern of a file with no delimiter, if nearly all its lines begin or end with one of a few words."""
-    lines = list(islice(filter(None, map(str.strip, lines_of(text))), 1000))
-    for pattern in _PATTERNS:
+def pattern_of(text: str, could_be_table: bool) -> re.Pattern[str] | None:
+    """The file's pattern, if nearly all its lines begin or end with one of a few labels."""
+    lines = list(islice(filter(None, map(clean, lines_of(text))), 1000))
+    for pattern in _PATTERNS[:2] if could_be_table else _PATTERNS:
         labels = [match["label"] for match in map(pattern.fullmatch, lines) if match]
         are_classes = 1 < len(set(labels)) <= len(labels) / 3 and not any(label.endswith(",") for label in labels)
         if len(labels) > 0.9 * len(lines) and are_classes:
@@ -32,7 +33,7 @@ def read(name: str, text: str, pattern: re.Pattern[str], hints: Hints) -> Table:
     """A word may begin a line by chance, so only numbers and fastText's marks are taken for labels unasked."""
     check_size(name, sum(1 for line in lines_of(text) if line.strip()), 2)
     header, rows, lines = list(pattern.groupindex), [], []
-    for number, line in enumerate(map(str.strip, lines_of(text)), 1):
+    for number, line in enumerate(map(clean, lines_of(text)), 1):
         if line:
             match = pattern.fullmatch(line)
             cells: dict[str, Any] = match.groupdict() if match else {"text": line, "label": ""}

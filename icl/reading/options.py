@@ -9,8 +9,8 @@ from icl.reading.fields import Column
 from icl.reading.hints import key
 
 MAX_OPTIONS = 100  # classes, or options of one question
-_TEXT_FIELDS = ["text", "texts", "choices", "options", "option", "choice", "answer", "content", "value"]
-_KEY_FIELDS = ["label", "labels", "key", "letter", "id"]
+_TEXT_FIELDS = ["text", "texts", "choices", "options", "option", "choice", "answer", "content", "body"]
+_KEY_FIELDS = ["label", "labels", "key", "letter", "id", "value", "tag"]
 _MARK_FIELDS = ["correct", "iscorrect", "isanswer", "labels", "label", "score"]
 _LETTER = re.compile(r"(?:option|choice|answer)?\W*([a-z])\W*|\(?([a-z])[.):]\s.+", re.IGNORECASE)
 
@@ -79,14 +79,16 @@ def _from_cell(cell: Any) -> Options:
     return Options() if any(map(is_container, cell)) else Options(tuple(map(clean, cell)))
 
 
-def options_of(cells: Sequence[Any]) -> Options:
-    """From the one cell that holds them all, or from a cell for each."""
+def options_of(columns: Sequence[Column], cells: Sequence[Any]) -> Options:
+    """From the one cell that holds them all, or from a cell for each. A column's name is its key, unless a number."""
     if len(cells) == 1:
         return _from_cell(cells[0])
     texts: list[str] = []
     for cell in cells:
         texts += _from_cell(cell).texts if is_container(cell) else [clean(cell)]
-    return Options(tuple(texts))
+    names = tuple(column.path[-1] for column in columns)
+    are_keys = len(names) == len(texts) and not any(map(str.isdecimal, names))
+    return Options(tuple(texts), names if are_keys else ())
 
 
 def _by_key(answer: str, options: Options) -> int:
@@ -133,4 +135,4 @@ def place_of(answer: str, options: Options, way: str) -> int | None:
 
 
 def sample_of(columns: Sequence[Column]) -> list[Options]:
-    return [options_of(cells) for cells in zip(*(column.sample for column in columns), strict=True)]
+    return [options_of(columns, cells) for cells in zip(*(column.sample for column in columns), strict=True)]

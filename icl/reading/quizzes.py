@@ -13,6 +13,7 @@ from icl.reading.options import MAX_OPTIONS, WAYS, place_of, sample_of
 _OPTION_WORDS = re.compile("option|choice|answers|endings|alternatives|candidates")  # for one column that has them all
 _OPTION_STEMS = re.compile("^.$|^op.$|^(opt|ans|sol|alt)|option|choice|answer|ending|candidate")  # for a column each
 _WRONG_WORDS = re.compile("distractor|incorrect|wrong")
+_PROBABILITY = re.compile(r"[01]?|0?\.\d+|[\d.]+e-\d+")  # as in a column for each class
 _COUNTS = [list(ascii_lowercase), *([str(n) for n in range(start, MAX_OPTIONS)] for start in (0, 1))]
 
 
@@ -42,6 +43,20 @@ def siblings(columns: list[Column]) -> Iterator[list[Column]]:
                 yield [by_key[sibling] for sibling in names]
 
 
+def _span(columns: list[Column], found: list[Column]) -> list[Column]:
+    """From the first that was found to the last, since one between may never be the right one."""
+    return columns[columns.index(found[0]) : columns.index(found[-1]) + 1] if len(found) > 1 else []
+
+
+def _named_by(label: Column, columns: list[Column]) -> list[list[Column]]:
+    """The columns whose names are the labels, as I, II and III may be. Not so a number for each class."""
+    labels = {value.casefold() for value in label.values}
+    found = [column for column in columns if column.path[-1].casefold() in labels]
+    holds_texts = any(column.holds_words or not column.has_few_values for column in found)
+    holds_letters = any(letter.isalpha() for column in found for letter in "".join(column.values))
+    return [_span(columns, found)] if len(found) > 1 and holds_texts and holds_letters else []
+
+
 def ways_that_fit(label: Column, group: list[Column]) -> set[str]:
     """The ways of reading the labels in which most of them point to one of these columns' options."""
     answers = [clean(single(cell)) for cell in label.sample]
@@ -59,14 +74,16 @@ def _sounds_like_options(group: list[Column]) -> bool:
 
 def _are_options(group: list[Column], label: Column, is_question: bool) -> bool:
     """Small numbers point into any list, so for them the names or the numbers' range must bear it out."""
-    ways = ways_that_fit(label, group)
+    found, ways = sample_of(group), ways_that_fit(label, group)
+    if not is_question and all(_PROBABILITY.fullmatch(text) for options in found for text in options.texts):
+        return False
     if not ways or ways & {"key", "letter"}:
         return bool(ways)
     if "text" in ways:
         return is_question or _sounds_like_options(group) or not label.has_few_values
     if key(label.name) in ANSWER_NAMES and (len(group) > 1 or _sounds_like_options(group)):
         return True
-    found, labels = sample_of(group), set(label.values)
+    labels = set(label.values)
     size = max(len(options.texts) for options in found)
     numbers_them_all = labels in [set(count[:size]) for count in _COUNTS[1:]]
     could_be_yes_or_no = labels <= {"0", "1"}
@@ -81,7 +98,7 @@ def by_answers(label: Column, columns: list[Column], is_question: bool, has_head
     wrong = [column for column in columns if _WRONG_WORDS.search(key(column.path[-1]))]
     if wrong and key(label.name) in ANSWER_NAMES and not ways_that_fit(label, wrong):
         return [label, *wrong]
-    groups = list(siblings(columns)) if has_header else []
+    groups = [*siblings(columns), *_named_by(label, columns)] if has_header else []
     groups += [[column] for column in columns if _lists(column) or _sounds_like_options([column])]
     # Of `obs1`, `obs2`, `hyp1` and `hyp2`, the options are the last.
     groups.sort(key=lambda group: (not _sounds_like_options(group), -len(group), -group[0].place))
@@ -89,7 +106,13 @@ def by_answers(label: Column, columns: list[Column], is_question: bool, has_head
 
 
 def by_place(label: Column, columns: list[Column]) -> list[Column]:
-    """A guess, for a message: as many columns as the labels have letters or numbers, from the end of the free ones."""
+    """A guess, for a message: the columns that repeat the answers, or as many as these have letters or numbers."""
+    answers = [clean(single(cell)) for cell in label.sample]
+    repeating = [
+        c for c in columns if any(own and own == clean(cell) for own, cell in zip(answers, c.sample, strict=True))
+    ]
+    if (group := _span(columns, repeating)) and "text" in ways_that_fit(label, group):
+        return group
     labels = {value.casefold() for value in label.values}
     size = min((1 + max(map(count.index, labels)) for count in _COUNTS if labels and labels <= set(count)), default=0)
     filled = [column for column in columns if 2 * len(column.values) > len(label.values)]

@@ -8,6 +8,7 @@ from icl.common.errors import IclError, warn
 from icl.reading.hints import ANSWER_NAMES, CLASS_NAMES, LABEL_NAMES, TEXT_NAMES, Hints, key
 
 MAX_ROWS, MAX_CELLS, MAX_CELL_LENGTH = 2_000_000, 40_000_000, 100_000
+MIN_ROWS = 20  # usable and different
 HEADER_WITHIN = 50  # rows
 FORMATS = "Give a table as CSV, TSV, JSON, JSON Lines, Parquet or a spreadsheet."
 Rows = Sequence[Sequence[Any]]

@@ -1,6 +1,7 @@
 """From a user's table to a task."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,10 +16,9 @@ from icl.reading.examples import Row
 from icl.reading.formats import read_table
 from icl.reading.hints import Hints, flags, parse_words
 from icl.reading.options import MAX_OPTIONS, WAYS
+from icl.reading.table import MIN_ROWS
 from icl.tasks import catalogue
 from icl.tasks.task import Example, Task
-
-MIN_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,6 +221,12 @@ def _check_classes(classes: Sequence[str], counts: Counter[str], train: list[Row
         )
     if unseen := sorted(set(classes) - {row.label for row in train}):
         warn(f"No training row has the label {', '.join(repr(label[:40]) for label in unseen[:8])}. Is it misspelt?")
+    for label in classes:
+        if len(parts := set(re.split(r"\s*[,;|]\s*", label))) > 1 and parts <= set(classes):
+            warn(
+                f"{label!r} looks like several labels, and is read as one class. If it is, skip such rows or keep one."
+            )
+            break
     if not any(c.isalpha() for label in classes for c in label):
         remedy = flags("--words", ",".join(f"{label}=WORD" for label in classes[:4]))
         warn(f"The labels are not words, so the model cannot know what they mean. Name them, as in {remedy}")

@@ -69,7 +69,7 @@ def test_a_slow_machine_stops_on_time_with_whole_seeds(tickets, model, stand_in,
     experiment = budget.smallest(icl.read_task(tickets), model, ["direct"]).replace(seeds=range(20))
     per_seed = 4 * 16 * 2
     with pytest.warns(icl.IclWarning, match="stopped after 5 seeds"):
-        done, scores = budget.run_until(5.9 * per_seed, experiment, RunOptions())
+        done, scores = budget.run_until(6 * per_seed, experiment, RunOptions())
     assert now[0] == len(scores) == 5 * per_seed and done.seeds == [0, 1, 2, 3, 4]
 
 

@@ -24,6 +24,7 @@ SHAPES = {
     "parallel lists": lambda texts: {"choices": {"label": list(LETTERS[: len(texts)]), "text": texts}},
     "objects": lambda texts: {"choices": [{"key": k, "text": t} for k, t in zip(LETTERS, texts, strict=False)]},
     "objects with no keys": lambda texts: {"options": [{"value": text} for text in texts]},
+    "objects as in a form": lambda texts: {"options": [{"value": LETTERS[i], "label": t} for i, t in enumerate(texts)]},
     "nested": lambda texts: {"item": {"choices": texts}},
     "columns A": lambda texts: dict(zip(LETTERS, texts, strict=False)),
     "columns Option (A)": lambda texts: {f"Option ({k})": t for k, t in zip(LETTERS, texts, strict=False)},
@@ -152,6 +153,12 @@ def test_an_answer_wins_over_a_category_and_may_repeat_its_text(tmp_path):
     assert read(tmp_path, as_csv(records)) == sorted(QUIZ)
 
 
+@pytest.mark.parametrize("names", [["I", "II", "III", "IV"], ["north", "east", "south", "west"]])
+def test_answers_may_be_the_names_of_the_options_columns(tmp_path, names):
+    records = [{"prompt": q, **dict(zip(names, texts, strict=True)), "label": names[i]} for q, texts, i in QUIZ]
+    assert read(tmp_path, as_csv(records)) == sorted(QUIZ)
+
+
 def test_numbers_that_could_be_texts_or_places_are_asked_about(tmp_path):
     quiz = [(question, ["3", "1", "2"], right % 3) for question, _, right in QUIZ]
     content = as_lines(records_of(quiz, answer="from 1"))
@@ -166,6 +173,7 @@ def test_numbers_that_could_be_texts_or_places_are_asked_about(tmp_path):
         lambda i: {"annotator1": "yes", "annotator2": ["yes", "no"][i % 2], "annotator3": "yes"},
         lambda i: {"A": i / 7, "B": i / 9, "C": i / 11},
         lambda i: {"answer": f"First this;\nthen {i}"},
+        lambda i: {"no": i / 30, "yes": 1 - i / 30, "0": i % 2, "1": 1 - i % 2},
         lambda i: {"tokens": ["one", "two", str(i)]},
         lambda i: {"note1": f"seen on {i}", "note2": f"filed on {i}"},
     ],

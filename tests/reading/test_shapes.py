@@ -78,6 +78,11 @@ FORMS = {
     "records under their ids": json.dumps({f"id-{i}": {"text": t, "label": y} for i, (t, y) in enumerate(ROWS)}),
     "a person's title": each("{2}r,{0},{1}", "Title,remark,label\n").replace("0r,", "Dr,").replace("1r,", "Mr,"),
     "a title beside a text": each("{2}r,{0},{1}", "title,text,label\n").replace("0r,", "Dr,").replace("1r,", "Mr,"),
+    "a long title": each("{2} of the whole North Region,{0},{1}", "title,remark,label\n"),
+    "a model's guess beside the label": records(
+        lambda text, label: {"text": text, "prediction": {"label": "glad"}, "annotation": {"label": label}}
+    ),
+    "a tab after a quote": each('"{}"\t,{}', "text,label\n"),
     "spaces around quotes": each(' "{}"  ; "{}" ', "text;label\n"),
     "some rows end in commas": CLEAN.replace("glad\n", "glad,,\n", 3),
     "all rows end in a comma": each("{},{},", "text,label\n"),
@@ -96,9 +101,10 @@ def test_it_reads_as_the_clean_file(save, form):
     assert pairs(icl.read_task(save(FORMS[form]))) == sorted(ROWS)
 
 
-@pytest.mark.parametrize("line", ["{2} {0}, they say", "{0} {2}"])
-def test_a_number_at_either_end_of_a_line_is_its_label(save, line):
-    content = each(line).replace(", they say", "", 9)
+@pytest.mark.parametrize("line", ["{2} {0}, they say", "{2}\xa0{0}", "{0} {2}"])
+@pytest.mark.parametrize("without_comma", [0, 9])
+def test_a_number_at_either_end_of_a_line_is_its_label(save, line, without_comma):
+    content = each(line).replace(", they say", "", without_comma)
     task = icl.read_task(save(content), words="0=cross,1=glad")
     assert [(text.removesuffix(", they say"), label) for text, label in pairs(task)] == sorted(ROWS)
 
@@ -128,6 +134,7 @@ REFUSED = {
     "a quiz with no header, from 1": (quiz_rows(lambda options, i: i + 1), {}),
     "a quiz with no header, by text": (quiz_rows(lambda options, i: options[i]), {}),
     "options with unrelated names": ("question,red,green,blue,answer\n" + quiz_rows(lambda _, i: "ABC"[i]), {}),
+    "unrelated names, by text": ("question,red,green,blue,answer\n" + quiz_rows(lambda options, i: options[i]), {}),
     "answers with an unusual name": ("question,A,B,C,Lösung\n" + quiz_rows(lambda _, i: "ABC"[i]), {}),
 }
 
