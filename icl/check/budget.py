@@ -20,6 +20,7 @@ from icl.prompts.templates import Template
 from icl.runs.estimate import duration, seconds_per_token
 from icl.runs.published import published
 from icl.runs.sources import Sources
+from icl.scoring.names import source
 from icl.scoring.options import RunOptions
 from icl.tasks.task import Task
 
@@ -65,8 +66,14 @@ def smallest(task: Task, model: str, methods: list[str], template: Template | st
     )
 
 
+def is_served(experiment: Experiment) -> bool:
+    return bool(source(experiment.models[0], experiment.methods[0]).server)
+
+
 def _timed(experiment: Experiment, sources: Sources, options: RunOptions) -> Size:
     seconds = dict.fromkeys(experiment.methods, 0.0)
+    if is_served(experiment):  # its speed is not known, so the clock alone will stop the run
+        return Size(experiment, dict.fromkeys(experiment.methods, 0.001))
     rates = {m: seconds_per_token(sources.checkpoint(experiment.models[0], m), options) for m in experiment.methods}
     for cell, sample in wanted([experiment], sources):
         tokens = sources.prompts(cell).tokens(sample.of(sources.task(cell.task), cell.seed))
@@ -98,25 +105,29 @@ def largest_within(usual: Size, fewest: Size, seconds: float) -> Size:
     return direct if direct.seconds <= seconds or is_far_dearer else whole
 
 
+def _score_quietly(experiment: Experiment, options: RunOptions, sources: Sources) -> None:
+    """One bar stands for all the seeds' own, and notes are given once, for all of them."""
+    with redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore", category=IclWarning):
+        plan([experiment], options, sources).run()
+
+
 def run_until(deadline: float, experiment: Experiment, options: RunOptions) -> tuple[Experiment, pd.DataFrame]:
     """Score seed after seed, while another can end by `deadline` on `time.monotonic`. Returns what was run, too."""
-    frames: list[pd.DataFrame] = []
-    slowest, sources = 0.0, Sources(published())
+    sources = Sources(published())
+    times: list[float] = []
     bar_format = "Scoring {percentage:3.0f}%|{bar}| {n}/{total} seeds, {remaining} left"
     with tqdm(total=len(experiment.seeds), bar_format=bar_format, file=sys.stderr, smoothing=0.1) as bar:
         for seed in experiment.seeds:
             start = time.monotonic()
-            if len(frames) >= MIN_SEEDS and start + 1.2 * slowest > deadline:
+            # The first seed also loads the model, and says little of the others.
+            if len(times) >= MIN_SEEDS and start + 1.2 * max(times[1:]) > deadline:
                 break
-            # One bar stands for all the seeds' own, and cuts are counted once, over all of them.
-            with redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore", category=IclWarning):
-                frames.append(plan([experiment.replace(seeds=[seed])], options, sources).run())
-            took = time.monotonic() - start
-            if len(frames) > 1:  # the first also loads the model
-                slowest = max(slowest, took)
-            if len(frames) == 1 and start + 2 * took > deadline > start:
-                bar.write(f"Note: The first seed took {duration(took)}, so the run may overrun.", file=sys.stderr)
+            if len(times) == 1 and start - times[0] < deadline < start + 2 * times[0]:
+                bar.write(f"Note: The first seed took {duration(times[0])}, so the run may overrun.", file=sys.stderr)
+            _score_quietly(experiment.replace(seeds=[seed]), options, sources)
+            times.append(time.monotonic() - start)
             bar.update()
-    if len(frames) < len(experiment.seeds):
-        warn(f"This machine was slower than estimated, so the run stopped after {len(frames)} seeds to end on time.")
-    return experiment.replace(seeds=experiment.seeds[: len(frames)]), pd.concat(frames, ignore_index=True)
+    if len(times) < len(experiment.seeds):
+        warn(f"The run stopped after {len(times)} seeds, to end on time.")
+    done = experiment.replace(seeds=experiment.seeds[: len(times)])
+    return done, plan([done], options, sources).run()

@@ -88,7 +88,9 @@ def _sized(least: Experiment, task: Reading, clock: Clock, sources: Sources, opt
     items = min(int(experiment.n_eval), len(task.test))
     runs = f"{len(experiment.seeds)} seeds (draws of demonstrations) of {items} test items each"
     about = f"about {duration(around + size.seconds)}, or less if scores are stored"
-    if size.seconds > left:
+    if budget.is_served(experiment):
+        print(f"A server's speed is not known, so seeds of {items} items run until the time is up.", file=sys.stderr)
+    elif size.seconds > left:
         warn(
             f"--minutes {clock.minutes:g} cannot be kept. The smallest run, {runs}, takes {about}. Ctrl-C stops it. "
             "A smaller --model, shorter texts or fewer classes would take less."

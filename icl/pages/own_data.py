@@ -160,11 +160,9 @@ def one_prompt(task: Reading, scores: pd.DataFrame, experiment: Experiment | Non
     rows = scores[scores["variant"] == "random"]
     cell, item = cell_of(rows), int(rows["item"].iloc[0])
     sources = sources_of(experiment or Experiment(tasks=task))
-    for template in experiment.templates if experiment else ():
-        sources.add_template(template)
     prompts = sources.prompts(cell)
     caption = f"Random labels, {cell.method} scoring, seed {cell.seed}. Underlined text is scored."
-    if cell.template == "minimal" and not prompts.has_long_example():
+    if not prompts.has_long_example():  # which might be cut
         prompt = prompt_html(prompts, item, sources.prompts(cell._replace(variant="gold")))
         caption += " Marked labels are wrong. Each example has a line here, but the model sees a break only at ↵."
     else:

@@ -11,7 +11,8 @@ from icl.reading.table import FORMATS, MAX_CELLS, MAX_ROWS, Table, TooLarge, bel
 
 def read_json(name: str, text: str, hints: Hints) -> Table:
     """One value, or one after another as in JSON Lines."""
-    if text.count(",") > MAX_CELLS:  # no prose has so many, and the values would not fit in memory
+    # No prose has so many commas, and the values might not fit in memory.
+    if text.count(",") + min(text.count("}"), MAX_ROWS) > MAX_CELLS:
         raise TooLarge(name)
     decoder, space = json.JSONDecoder(strict=False), re.compile(r"[\s,]*")
     values: list[Any] = []
