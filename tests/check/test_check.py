@@ -63,7 +63,7 @@ def test_a_slow_machine_stops_on_time_with_whole_seeds(tickets, model, stand_in,
 
     def slow(request):
         now[0] += 1
-        return 1.0
+        return float(request.target[0])
 
     stand_in(slow)
     experiment = budget.smallest(icl.read_task(tickets), model, ["direct"]).replace(seeds=range(20))
