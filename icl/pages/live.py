@@ -113,7 +113,9 @@ def prompts(
         cell, item = cell_of(rows), int(rows["item"].iloc[0])
         is_chat = sources.template(cell.template).chat
         plain = None if is_chat else sources.prompts(cell._replace(variant="gold", template="minimal", corpus=""))
-        settings.append(f"{names[cell.model]}, {cell.method} scoring" + " in chat" * is_chat)
+        setting = f"{names[cell.model]}, {cell.method} scoring"
+        if setting not in settings:
+            settings.append(f"in chat, {setting}" if is_chat and settings else setting)
         first = rows[rows["item"] == item]
         probability = softmax(-first["nll"].to_numpy())[np.argmax(first["is_gold"])]
         title = cell.variant + f", k = {cell.k}" * (len(ks) > 1) + f", {cell.template} template" * (len(templates) > 1)

@@ -166,4 +166,4 @@ def test_a_pages_cards_show_turns_and_your_own_wording(experiment, stand_in, mon
     cards, caption = shown
     assert "### assistant\n<u>" in cards and "<mark>Judge.</mark>" in cards
     assert cards.count("<mark>&lt;") == 7 and "<mark>up</mark>" in cards
-    assert "direct scoring in chat" in caption and "channel scoring" in caption
+    assert "direct scoring" in caption and "channel scoring" in caption
