@@ -108,7 +108,8 @@ def prompts(
     with notes():
         scores = run(*parts, device=device, dtype=dtype)
     sources = sources_of(experiment.replace(templates=[part.templates[0] for part in parts]))
-    names, settings, cards = short_names(scores["model"].unique()), [], []
+    names, cards = short_names(scores["model"].unique()), []
+    settings: list[str] = []
     for _, rows in scores.groupby(CELL, sort=False):
         cell, item = cell_of(rows), int(rows["item"].iloc[0])
         is_chat = sources.template(cell.template).chat
