@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test results benchmark
+.PHONY: book test results benchmark gpu-check
 
 book: .venv/installed
 	$(BIN)/icl book $(ARGS)
@@ -20,6 +20,9 @@ results: .venv/installed
 benchmark: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: .venv/installed
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -1,13 +1,16 @@
 """Other ways to score the same token ids. Each takes requests and returns summed losses."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import torch
+from torch.nn.functional import cross_entropy
+from transformers import DynamicCache
 
 from icl.common.errors import IclError
-from icl.prompts.layout import Request
+from icl.prompts.layout import Request, common_length
 from icl.scoring.tree import TreeScorer
 
 Score = Callable[[Sequence[Request]], list[float]]
@@ -21,6 +24,39 @@ def tree(model: Any, stock_kernels: bool = False) -> Score:
     def score(requests: Sequence[Request]) -> list[float]:
         scorer._cached = []  # no timing may profit from the one before
         return scorer.score(requests)
+
+    return score
+
+
+def cached_by_hand(model: Any, options: int) -> Score:
+    """What a careful user would write: the demonstrations run once, and then each item's options as one batch."""
+    argument = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+
+    def score_item(item: Sequence[Request], shared: int, cache: Any) -> list[torch.Tensor]:
+        rows = [torch.tensor((context + target)[shared:-1]) for context, target in item]
+        ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).to(model.device)  # padding comes last, unseen
+        first = min(len(context) for context, _ in item) - shared - 1  # the first position whose logits are needed
+        logits = model(ids, use_cache=True, logits_to_keep=ids.shape[1] - first, **{argument: cache}).logits
+        cache.crop(-ids.shape[1])
+        losses = []
+        for own, (context, target) in zip(logits, item, strict=True):
+            start = len(context) - shared - 1 - first
+            wanted = torch.tensor(target, device=model.device)
+            losses.append(cross_entropy(own[start : start + len(target)].float(), wanted, reduction="sum"))
+        return losses
+
+    @torch.inference_mode()
+    def score(requests: Sequence[Request]) -> list[float]:
+        contexts = [request.context[:-1] for request in requests]
+        shared = common_length(min(contexts), max(contexts))
+        cache = DynamicCache()
+        prefix = torch.tensor([contexts[0][:shared]], device=model.device)
+        model(prefix, use_cache=True, logits_to_keep=1, **{argument: cache})
+        cache.batch_repeat_interleave(options)
+        losses = []
+        for start in range(0, len(requests), options):
+            losses += score_item(requests[start : start + options], shared, cache)
+        return torch.stack(losses).tolist()
 
     return score
 
@@ -51,7 +87,7 @@ def padded(model: Any, batch_size: int) -> Score:
         losses = []
         for x, mask, keep in zip(*(t.to(model.device).split(batch_size) for t in (ids, seen, scored)), strict=True):
             logits = model(input_ids=x, attention_mask=mask, use_cache=False).logits[:, :-1].flatten(0, 1)
-            each = torch.nn.functional.cross_entropy(logits, x[:, 1:].flatten(), reduction="none").view(len(x), -1)
+            each = cross_entropy(logits, x[:, 1:].flatten(), reduction="none").view(len(x), -1)
             losses += (each * keep[:, 1:]).sum(dim=1).tolist()
         return losses
 

@@ -1,20 +1,15 @@
 """Six workloads, each timed for every contender in turn, round after round."""
 
-import time
 from collections import defaultdict
-from collections.abc import Sequence
 from statistics import geometric_mean, median
-from typing import Any
 
-import numpy as np
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import icl
 from benchmarks import contenders
-from benchmarks.contenders import Score
+from benchmarks.measuring import matmul_rates, operations, timed
 from icl.prompts.layout import Request
-from icl.scoring import kernels
 from icl.scoring.checkpoint import Checkpoint, Source
 from icl.scoring.loading import choose_device, load_model
 from icl.scoring.options import RunOptions
@@ -32,36 +27,6 @@ def workloads(items: int) -> dict[str, list[Request]]:
         ]
         for (task, method), rows in prompts.groupby(["task", "method"], sort=False)
     }
-
-
-def operations(config: Any, requests: Sequence[Request]) -> float:
-    """The matmul operations that GPT-2 needs for this tree. Masked attention is work that we do, but do not count."""
-    tree, width = grow(requests), config.n_embd
-    layers = config.n_layer * (24 * width**2 * len(tree.token) + 4 * width * float(np.sum(tree.depth + 1)))
-    return float(layers + 2 * width * config.vocab_size * len(set(tree.asked_at.tolist())))
-
-
-def timed(score: Score, requests: Sequence[Request]) -> tuple[float, list[float]]:
-    start = time.perf_counter()
-    losses = score(requests)  # a list of floats, so a GPU has finished
-    return time.perf_counter() - start, losses
-
-
-def matmul_rates(device: torch.device) -> dict[str, float]:
-    n = 2048 if device.type == "cpu" else 8192
-    x = torch.randn(n, n, device=device)
-    ways = {"torch.matmul": torch.matmul}
-    if device.type == "cpu" and kernels.has_onednn():
-        ways["oneDNN"] = kernels.onednn_linear  # type: ignore[assignment]
-    rates = {}
-    for name, multiply in ways.items():
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            multiply(x, x)[0, 0].item()
-            times.append(time.perf_counter() - start)
-        rates[name] = 2 * n**3 / median(times)
-    return rates
 
 
 def report(device_name: str, items: int, sample: int, rounds: int, profile: bool) -> None:
