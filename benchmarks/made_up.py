@@ -35,7 +35,7 @@ def sharp_model(shape: dict[str, Any], device: torch.device, dtype: torch.dtype)
     made = model(shape, torch.device("cpu"), torch.float32)
     with torch.no_grad():
         for matrix in (parameter for parameter in made.parameters() if parameter.ndim > 1):
-            matrix.normal_(std=0.15)
+            matrix.normal_(std=0.3)
     return made.to(device, dtype)
 
 

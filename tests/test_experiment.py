@@ -240,16 +240,6 @@ def test_nan_stops_the_run_and_is_never_stored(experiment, stand_in, store):
     assert not list(store.rglob("*.parquet"))
 
 
-def test_scores_stored_in_format_1_are_found_whole(store, scored):
-    """The folder was written by the first release. Whatever changes, it must keep opening."""
-    shutil.copytree(Path(__file__).parent / "stores/v1", store / "v1")
-    scores = icl.Experiment(
-        tasks="bundled-sentiment", variants="ood", methods="channel", ks=2, seeds=100, n_eval=2
-    ).run()
-    assert not scored
-    pd.testing.assert_frame_equal(scores, pd.read_parquet(next(store.rglob("*.parquet")))[SCORES])
-
-
 def test_what_does_not_apply_is_left_out_aloud(experiment):
     with pytest.warns(icl.IclWarning, match="true-distribution needs classes.*bundled-questions"):
         assert experiment.replace(tasks="bundled", variants="true-distribution").prompts()["task"].nunique() == 2

@@ -35,7 +35,7 @@ class Estimate(NamedTuple):
     def among(self, tests: int, seeds: int) -> "Estimate":
         """One task's interval, widened so that all of `tests` such intervals hold together 95% of the time."""
         factor = stdtrit(seeds - 1, 1 - 0.025 / tests) / stdtrit(seeds - 1, 0.975)
-        half = float(factor * (self.high - self.value))
+        half = float(factor * max(self.high - self.value, self.value - self.low))  # one end may have been cut
         return Estimate(self.value, self.value - half, self.value + half)
 
 

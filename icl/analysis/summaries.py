@@ -66,10 +66,12 @@ def contrast(items: pd.DataFrame, sides: Sequence[Side], weights: Sequence[float
     def total(group: Group, column: str) -> Estimate:
         return group.estimate(sum(weight * group.rows[f"{column}_{i}"] for i, weight in enumerate(weights)))
 
-    return pd.DataFrame(
-        names | _columns("difference", total(group, "score"), total(group, "logprob")) | _method(group, measure)
-        for names, group in groups(paired(items, sides))
-    )
+    most = 100 * sum(weight for weight in weights if weight > 0)  # since each score is between 0 and 100
+    rows = []
+    for names, group in groups(paired(items, sides)):
+        difference = total(group, "score").within(-most, most)
+        rows.append(names | _columns("difference", difference, total(group, "logprob")) | _method(group, measure))
+    return pd.DataFrame(rows)
 
 
 def compare(

@@ -67,6 +67,13 @@ def test_the_interval_of_a_score_stays_between_0_and_100():
     assert (average(summary, "low"), average(summary, "high")) == (0, 100)
 
 
+def test_the_interval_of_a_difference_stays_within_100():
+    gold = [with_accuracy(right, seed=seed) for seed, right in enumerate([2, 50, 99])]
+    random = [with_accuracy(right, seed=seed, variant="random") for seed, right in enumerate([90, 50, 5])]
+    difference = icl.compare(pd.concat(gold + random), "gold", "random")
+    assert (average(difference, "low"), average(difference, "high")) == (-100, 100)
+
+
 def test_a_gap_in_one_model_less_that_in_another_is_paired_by_seed():
     right = {
         ("big", "gold"): [80, 60, 90, 70],
