@@ -10,6 +10,7 @@ from icl.common.words import number, short_names
 
 WORTH, NOT_WORTH = "worth paying for", "not worth paying for"
 OTHER_MODEL, UNDECIDED = "try another model", "undecided"
+TOO_WIDE = 25  # points, for an interval to give even a leaning
 METHODS = {
     "direct": "direct scoring (the model reads the text, and the answer that it finds likeliest wins)",
     "channel": "channel scoring (the model reads each answer first, and the one that makes the text likeliest wins)",
@@ -104,6 +105,8 @@ def recommend(evidence: Evidence, margin: float = 5) -> Recommendation:
         decision, chosen = UNDECIDED, paid if worth.value > 0 else free
         lean = "seem worth paying for" if worth.value > margin else "seem to add little"
         headline = f"Correct labels {lean} with {model}, but this run cannot settle it."
+        if not worth.estimate.high - worth.estimate.low < TOO_WIDE:
+            headline = f"This run cannot tell whether correct labels are worth paying for with {model}."
         next_step = advice(worth, abs(worth.value - margin), evidence.sizes)
     how = f"{'For now, use' if decision == UNDECIDED else 'Use'} {METHODS[chosen[0]]}, with {_PROMPTS[chosen[1]]}."
     what_matters = _what_matters(answer(evidence, paid[0], margin), margin)
