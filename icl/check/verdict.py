@@ -33,7 +33,8 @@ class Evidence:
         self._items = effective_items(items)
         self._gold_runs = runs(items[items["variant"] == "gold"])
         self.baselines = {name: float(self._gold_runs[name].mean()) for name in ("chance", "majority")}
-        self.baseline = max(self.baselines.values())
+        # Some quizzes always list the right option first. That is no way to guess: a model never sees the order.
+        self.baseline = self.baselines["chance"] if items["gold"].nunique() == 1 else max(self.baselines.values())
 
     def spread(self, setting: Setting, less: Setting | None = None) -> Spread:
         values = self.values[setting] - self.values[less] if less else self.values[setting]

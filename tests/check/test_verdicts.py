@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from made_scores import CELL
+from made_scores import CELL, scores_for
 
 import icl
 from icl.check import budget
@@ -107,6 +107,16 @@ def test_a_rare_class_widens_the_interval_since_half_the_score_hangs_on_it():
     gold, items = (np.arange(200) < 3).astype(int), np.tile(np.arange(200), 3)
     [answer] = answers(evidence(gold, dict.fromkeys([("direct", "none"), GOLD, RANDOM], gold[items]), items, 3, 200))
     assert answer.scores["gold"].low < 80 and answer.verdict == INCONCLUSIVE
+
+
+def test_a_quiz_that_always_lists_the_right_option_first_is_set_against_chance():
+    runs = [
+        scores_for([0] * 100, [0] * 90 + [1] * 10, 4, "multi-choice", variant=variant, seed=seed)
+        for variant in ("none", "gold", "random")
+        for seed in range(3)
+    ]
+    [found] = evidence_of(pd.concat(runs), 100, 100)
+    assert answers(found)[0].verdict == DO_NOT_MATTER
 
 
 def test_labels_are_not_worth_paying_for_where_another_method_needs_none():
