@@ -33,6 +33,26 @@ print("torch" in sys.modules)
     assert python("-c", LOOPBACK_ONLY + script, HF_HOME=tmp_path, HF_ENDPOINT=closed_address()) == "False\n"
 
 
+def test_gpt2_large_is_found_under_each_of_its_names_with_no_network(tmp_path):
+    script = """
+import icl
+from icl.cli.notebooks import Section
+from icl.runs.published import published
+
+hub = "openai-community/gpt2-large"
+losses = set()
+for name in ["gpt2-large", hub, f"{hub}@{published().manifest['models'][hub]['revision'][:12]}"]:
+    given = {"models": name, "tasks": "openbookqa", "methods": "direct"}
+    scores = icl.Experiment(**given).run()
+    section = Section("main_result", given)
+    assert set(scores["model"]) == {name} and scores.equals(section.plan().run())
+    assert section._namespace["live_models"] == ["openai-community/gpt2"]
+    losses.add(scores["nll"].sum())
+print(len(losses))
+"""
+    assert python("-c", LOOPBACK_ONLY + script, HF_HOME=tmp_path, HF_ENDPOINT=closed_address()) == "1\n"
+
+
 def test_the_results_are_small_and_hold_no_text_but_names():
     assert sum(file.stat().st_size for file in published.FOLDER.iterdir()) < 15e6
     scores = published.published().scores
