@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -96,6 +97,8 @@ def test_a_notebook_is_clean_and_papermill_sees_its_parameters(name):
     path = notebooks.FOLDER / f"{name}.ipynb"
     assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
     assert papermill.inspect_notebook(path).keys() == Section(name).types.keys()
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text(encoding="utf-8")):
+        assert (path.parent / link).is_file(), f"{link} is dead in JupyterLab"
     if name in PAPER_SECTIONS:
         assert {"models", "methods", "tasks", "seeds", "n_eval", "protocol"} <= Section(name).types.keys()
 
