@@ -15,6 +15,8 @@ ARCHITECTURES = {
     "mistral": _LLAMA | {"sliding_window": 8},
     "gemma2": _LLAMA | {"head_dim": 8, "final_logit_softcapping": 2.0, "attn_logit_softcapping": 1.0},
     "granite": _LLAMA | {"logits_scaling": 4.0},
+    "cohere": _LLAMA | {"logit_scale": 0.5},
+    "qwen3_moe": _LLAMA | {"head_dim": 8, "num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8},
     "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 100},
     "bloom": {},
     "mamba": {"state_size": 4},

@@ -60,7 +60,7 @@ class CheckedScorer:
         config = self._model.config.get_text_config()
         # Our mask overrides local attention. In half precision the difference could pass for rounding.
         local = min(getattr(config, key, None) or sys.maxsize for key in ("sliding_window", "attention_chunk_size"))
-        fault = self._compare(min(length, local)) if local > self.trusted else None
+        fault = self._fault(min(length, local)) if local > self.trusted else None
         if not fault:
             self.trusted = min(length, local)
             fault = f"it attends only to the last {local} tokens" if length > local else None
@@ -73,6 +73,13 @@ class CheckedScorer:
                     "slower."
                 )
 
+    def _fault(self, length: int) -> str | None:
+        fault = self._compare(length)
+        if fault and self.tree.is_sparse:  # the model's own attention may do what ours does not
+            self.tree = TreeScorer(self._model, may_skip=False)
+            return self._compare(length)
+        return fault
+
     def _compare(self, length: int) -> str | None:
         """What goes wrong on a tree of random tokens: a long trunk, then enough branches to fill more than a chunk."""
         random = np.random.RandomState(0)
@@ -82,14 +89,18 @@ class CheckedScorer:
 
         tail = max(1, min(8, length // 3))
         trunk = ids(max(1, length - 2 * tail))
-        branches = self.tree.chunk // (2 * tail) + 2
+        chunk = min(self.tree.chunk, self.tree.dense_chunk)
+        branches = chunk // (2 * tail) + 2
         requests = sorted(Request(trunk + ids(tail), ids(tail)) for _ in range(branches))
         sample = [len(requests) // 2, -1] if length <= FIRST_CHECK else [-1]  # late branches stand behind all others
+        # A model may treat a whole pass by its last position, as LongRoPE does. A short prompt then differs.
+        requests.insert(0, Request(trunk[:tail], ids(tail)))
+        sample.append(0)
         expected = np.array(self.plain.score([requests[i] for i in sample]))
         if not np.isfinite(expected).all():
             return "its losses are not finite"
         try:
-            found = np.array(self.tree.score(requests))[sample]
+            found = np.array(self.tree.score(requests, chunk))[sample]
         except Exception as error:  # an architecture may refuse the mask, the positions or the cache in any way
             if is_out_of_memory(error):
                 raise

@@ -3,6 +3,7 @@
 PyTorch sends float32 matrix products to MKL, which on AMD processors can be far slower than oneDNN, its other library.
 """
 
+import math
 import os
 import platform
 from collections.abc import Callable, Iterator
@@ -14,9 +15,6 @@ import torch
 from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
-
-# Packing weights in oneDNN's layout is faster, and doubles their memory. The output layer gains too little from it.
-PACK_BELOW = 10**9  # parameters
 
 # oneDNN compiles a kernel for each shape, and two caches keep a thousand of them: half a gigabyte. A chunk needs a few.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
@@ -37,22 +35,33 @@ def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | No
     return result
 
 
-def pack(weight: torch.Tensor) -> torch.Tensor:
-    packed: torch.Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256)
-    return packed
+def by_output(weight: torch.nn.Parameter) -> torch.Tensor:
+    """GPT-2's weight as oneDNN reads it fastest, a row for each output. It keeps its values and its memory."""
+    if weight.is_contiguous():
+        rows = weight.detach().view(weight.T.shape)
+        rows.copy_(weight.detach().T.contiguous())
+        weight.data = rows.T
+    return weight.detach().T
+
+
+def gelu(x: torch.Tensor) -> torch.Tensor:
+    """GPT-2's GELU. On a CPU tanh is slow, and (1 + tanh u) / 2 is sigmoid 2u."""
+    if x.device.type != "cpu" or x.dtype != torch.float32:
+        return functional.gelu(x, approximate="tanh")
+    slope = 2 * math.sqrt(2 / math.pi)
+    twice_u = torch.addcmul(torch.tensor(slope), x, x, value=0.044715 * slope).mul_(x)
+    return twice_u.sigmoid_().mul_(x)
 
 
 def kernels_for(model: Any) -> Callable[[], AbstractContextManager[None]]:
-    """A context inside which the model's layers use the faster kernels. Outside it the model is untouched."""
+    """A context inside which the model's layers use the faster kernels. Outside it they compute as ever."""
     onednn = has_onednn() and all(p.device.type == "cpu" and p.dtype == torch.float32 for p in model.parameters())
-    is_small = model.num_parameters() < PACK_BELOW
     forwards: dict[torch.nn.Module, Forward] = {}
     for module in model.modules():
         if type(module) is NewGELUActivation:  # GPT-2 spells this out in eight operations
-            forwards[module] = partial(functional.gelu, approximate="tanh")
+            forwards[module] = gelu
         elif type(module) in (torch.nn.Linear, Conv1D) and onednn:
-            weight = module.weight.detach().T if type(module) is Conv1D else module.weight.detach()
-            weight = pack(weight) if is_small and module is not model.get_output_embeddings() else weight
+            weight = by_output(module.weight) if type(module) is Conv1D else module.weight.detach()
             forwards[module] = partial(onednn_linear, weight=weight, bias=module.bias)
     # A layer whose `forward` is already replaced, as accelerate does to move it between devices, is left alone.
     forwards = {module: new for module, new in forwards.items() if "forward" not in vars(module)}

@@ -1,5 +1,7 @@
 """Scoring in this process. The last model stays loaded, so that a notebook's second run does not load it again."""
 
+import hashlib
+from array import array
 from collections.abc import Sequence
 
 from icl.common.errors import IclError
@@ -13,12 +15,24 @@ from icl.scoring.options import RunOptions
 _loaded: dict[object, Scorer] = {}
 
 
+def _digest(request: Request) -> bytes:
+    ids = array("q", (len(request.context), *request.context, *request.target))
+    return hashlib.blake2b(ids, digest_size=16).digest()
+
+
 class LocalScorer:
     def __init__(self, checkpoint: Checkpoint, options: RunOptions) -> None:
         self._checkpoint = checkpoint
         self._options = options.model_copy(update={"fresh": False, "ray": None})  # neither changes what is loaded
+        self._known: dict[bytes, float] = {}  # with no demonstrations, seeds that draw one item ask the same thing
 
     def score(self, requests: Sequence[Request]) -> list[float]:
+        keys = [_digest(request) for request in requests]
+        new = {key: request for key, request in zip(keys, requests, strict=True) if key not in self._known}
+        self._known.update(zip(new, self._score(list(new.values())), strict=True))
+        return [self._known[key] for key in keys]
+
+    def _score(self, requests: Sequence[Request]) -> list[float]:
         checkpoint = self._checkpoint
         key = checkpoint.fingerprint, checkpoint.versions, self._options
         try:

@@ -1,29 +1,38 @@
 """The tree engine: every token of the token tree goes through the model once, a chunk at a time."""
 
 import inspect
+import math
+import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 
 from icl.prompts.layout import Request, common_length
+from icl.scoring import head, sparse
 from icl.scoring.cache import PathCache
 from icl.scoring.kernels import kernels_for
 from icl.scoring.memory import is_out_of_memory
 from icl.scoring.trie import TokenTree, grow
 
 CHUNK = {"cpu": 256, "mps": 512, "cuda": 2048}  # tokens in one pass
+SPARSE_CHUNK = 768  # where masked attention is skipped, and so does not grow with the chunk
 LOGITS = {"cpu": 7_500_000, "mps": 2**25, "cuda": 2**27}  # logits in memory at once
+LONG_TRUNK = 128  # tokens. A shorter pass would multiply too few rows by each weight.
 
 
 class TreeScorer:
     """Exact for a model whose tokens meet only in attention, and that obeys a mask and position ids."""
 
-    def __init__(self, model: Any, chunk: int | None = None) -> None:
+    def __init__(self, model: Any, chunk: int | None = None, may_skip: bool = True) -> None:
         self.model = model
         device = model.device.type if model.device.type in CHUNK else "cuda"
-        self.chunk = chunk or CHUNK[device]
+        self.is_sparse = may_skip and sparse.suits(model)
+        self.dense_chunk = CHUNK[device]
+        self.chunk = chunk or (SPARSE_CHUNK if self.is_sparse else self.dense_chunk)
         self.block = max(1, LOGITS[device] // model.config.get_text_config().vocab_size)  # positions with logits
         self._cache_argument = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self._kernels = kernels_for(model)
@@ -31,13 +40,13 @@ class TreeScorer:
         self._cached: list[int] = []  # the trunk that the last call left in the cache
 
     @torch.inference_mode()
-    def score(self, requests: Sequence[Request]) -> list[float]:
+    def score(self, requests: Sequence[Request], longest_chunk: int = sys.maxsize) -> list[float]:
         if not requests:
             return []
         tree = grow(requests)
         while True:
             try:
-                nll = self._walk(tree)
+                nll = self._walk(tree, min(self.chunk, longest_chunk))
                 return list(map(float, np.bincount(tree.asked_by, weights=nll)))
             except RuntimeError as error:
                 if self.chunk == 1 or not is_out_of_memory(error):
@@ -46,50 +55,40 @@ class TreeScorer:
             self.block = max(1, self.block // 2)
             self._cache = PathCache()
 
-    def _walk(self, tree: TokenTree) -> list[float]:
-        """The loss of every target token. Nothing is read back from the device until the end."""
+    def _walk(self, tree: TokenTree, longest_chunk: int) -> list[float]:
+        """The loss of every target token. Nothing is read back from a GPU until the end."""
         scored, row_of_asked = np.unique(tree.asked_at, return_inverse=True)  # the nodes whose logits are needed
         arrays = tree.token, tree.depth, tree.end, scored, row_of_asked, tree.asked_for
         token, depth, end, scored_nodes, rows, wanted = (torch.from_numpy(a).to(self.model.device) for a in arrays)
         nodes = torch.arange(len(token), device=self.model.device)
 
-        def scored_before(node: int) -> int:
-            return int(np.searchsorted(scored, node))
-
         trunk = tree.token[: tree.trunk].tolist()
-        start = self._reuse(trunk, nodes)
-        path = nodes[:start]  # the ancestors of the next node, whose keys and values are in the cache
-        head = _Head(self.model.get_output_embeddings())
+        reused = self._reuse(trunk, nodes)
+        path = nodes[:reused]  # the ancestors of the next node, whose keys and values are in the cache
         losses = []
-        done = 0  # scored nodes whose logits have been taken
-        with head, self._kernels():
-            while start < len(token):
-                first = scored_before(start)
-                stop = min(start + self.chunk, len(token))
-                if first + self.block < len(scored):  # no more than a block of logits at once
-                    stop = min(stop, int(scored[first + self.block]))
-                last = scored_before(stop)
+        with self._kernels():
+            for start, stop in self._chunks(tree, reused, longest_chunk):
                 chunk = nodes[start:stop]
+                first, last = np.searchsorted(scored, [start, stop]).tolist()
+                mask = self._mask(path, chunk, end)
+                hidden = self._forward(token[start:stop], depth[start:stop], mask, scored_nodes[first:last] - start)
 
-                # The output layer is slow on few rows, so they wait for as long as the next chunk's will fit too.
-                head.take = scored_nodes[first:last] - start
-                with_next_chunk = scored_before(stop + self.chunk) - done
-                head.release = stop == len(token) or with_next_chunk > self.block
-
-                logits = self._forward(token[start:stop], depth[start:stop], self._mask(path, chunk, end))
-                if head.release and last > done:
-                    asked = slice(*np.searchsorted(row_of_asked, [done, last]))
-                    losses.append(_nll(logits, rows[asked] - done, wanted[asked]))
-                    done = last
-                del logits
+                for low, high in _parts(first, last, self.block):
+                    asked = slice(*np.searchsorted(row_of_asked, [low, high]))
+                    block = hidden[low - first : high - first]
+                    losses.append(head.losses(self.model, block, rows[asked] - low, wanted[asked]))
 
                 if stop < len(token):
-                    path = self._keep_ancestors(
-                        path, chunk, goes_on=end[chunk] > stop, depths=tree.depth[start : stop + 1]
-                    )
-                start = stop
+                    goes_on = end[chunk] > stop
+                    path = self._keep_ancestors(path, chunk, goes_on, depths=tree.depth[start : stop + 1])
         self._cached = trunk
         return torch.cat(losses).tolist()
+
+    def _chunks(self, tree: TokenTree, start: int, longest: int) -> list[tuple[int, int]]:
+        """A long trunk has chunks of its own, so that every node of the later ones sees all of it."""
+        if self.is_sparse and tree.trunk - start >= LONG_TRUNK:
+            return _parts(start, tree.trunk, longest) + _parts(tree.trunk, len(tree.token), longest)
+        return _parts(start, len(tree.token), longest)
 
     def _reuse(self, trunk: list[int], nodes: torch.Tensor) -> int:
         """How many nodes need not be run again, since the batches of one cell have the same demonstrations."""
@@ -106,10 +105,15 @@ class TreeScorer:
         mask = torch.zeros(sees.shape, dtype=self.model.dtype, device=sees.device)
         return mask.masked_fill_(~sees, torch.finfo(mask.dtype).min)
 
-    def _forward(self, token: torch.Tensor, depth: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    def _forward(
+        self, token: torch.Tensor, depth: torch.Tensor, mask: torch.Tensor, scored: torch.Tensor
+    ) -> torch.Tensor:
+        """What the rows `scored` bring to the output layer."""
         inputs = {"input_ids": token[None], "position_ids": depth[None], "attention_mask": mask[None, None]}
-        logits: torch.Tensor = self.model(**inputs, use_cache=True, **{self._cache_argument: self._cache}).logits
-        return logits[0]
+        savings = sparse.only_what_is_needed(self.model, mask, scored) if self.is_sparse else nullcontext()
+        with savings, head.intercepted(self.model) as hidden:
+            self.model(**inputs, use_cache=True, **{self._cache_argument: self._cache})
+        return hidden[0][scored.to(hidden[0].device)]
 
     def _keep_ancestors(
         self, path: torch.Tensor, chunk: torch.Tensor, goes_on: torch.Tensor, depths: np.ndarray
@@ -122,32 +126,8 @@ class TreeScorer:
         return torch.cat([path[:in_place], chunk[moved]])
 
 
-def _nll(logits: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
-    logits = logits.float()
-    torch.log_softmax(logits, -1, out=logits)  # in place: fresh memory of this size costs more than the arithmetic
-    return -logits[rows.to(logits.device), tokens.to(logits.device)]
-
-
-class _Head:
-    """Chooses the rows that reach the output layer. The model still scales or caps the logits in its own way."""
-
-    take: torch.Tensor  # the scored rows of this chunk
-    release: bool  # whether the waiting rows go through now
-
-    def __init__(self, layer: torch.nn.Module) -> None:
-        self._layer = layer
-        self._waiting: list[torch.Tensor] = []
-
-    def _choose(self, layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
-        [hidden] = inputs
-        self._waiting.append(hidden[:, self.take.to(hidden.device)])
-        if not self.release:
-            return hidden[:, :0]
-        waiting, self._waiting = self._waiting, []
-        return torch.cat(waiting, dim=1)
-
-    def __enter__(self) -> None:
-        self._hook = self._layer.register_forward_pre_hook(self._choose)
-
-    def __exit__(self, *error: object) -> None:
-        self._hook.remove()
+def _parts(start: int, stop: int, longest: int) -> list[tuple[int, int]]:
+    """A range cut evenly, so that no part is a short remainder."""
+    count = math.ceil((stop - start) / longest)
+    bounds = np.linspace(start, stop, count + 1).round().astype(int)
+    return list(pairwise(bounds.tolist()))

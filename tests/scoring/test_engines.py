@@ -1,5 +1,7 @@
 import logging
 import warnings
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from tiny_models import ARCHITECTURES, tiny
 
 import icl
 from icl.prompts.layout import Request
+from icl.scoring import sparse
 from icl.scoring.checked import CheckedScorer
 from icl.scoring.checkpoint import Checkpoint, Source
 from icl.scoring.loading import load_model
@@ -19,7 +22,7 @@ from icl.scoring.plain import PlainScorer
 from icl.scoring.tree import TreeScorer
 from icl.scoring.trie import grow
 
-ON_THE_TREE = {"gpt2", "gptj", "xglm", "opt", "llama", "qwen2", "qwen3", "gemma2", "granite"}
+ON_THE_TREE = {"gpt2", "gptj", "xglm", "opt", "llama", "qwen2", "qwen3", "gemma2", "granite", "cohere", "qwen3_moe"}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 ids = st.lists(st.integers(2, 4), min_size=1, max_size=6).map(tuple)  # few tokens, so that requests share much
 
@@ -61,10 +64,12 @@ def test_the_tree_holds_each_beginning_once(requests):
     first=request_lists(), second=request_lists(), chunk=st.integers(1, 40), block=st.integers(1, 20), data=st.data()
 )
 def test_tree_equals_plain_in_any_order_and_chunk_size(gpt2, first, second, chunk, block, data):
-    scorer = TreeScorer(gpt2, chunk)
+    scorer = TreeScorer(gpt2, chunk, may_skip=data.draw(st.booleans()))
     scorer.block = block
-    for requests in (first, second, first, data.draw(st.permutations(first)), first[:1]):  # A, then B, then A again
-        assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
+    rows, long_trunk = data.draw(st.integers(1, 9)), data.draw(st.integers(1, 30))
+    with patch.object(sparse, "ROWS", rows), patch("icl.scoring.tree.LONG_TRUNK", long_trunk):
+        for requests in (first, second, first, data.draw(st.permutations(first)), first[:1]):  # A, B, then A again
+            assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
 
 
 def test_plain_scoring_is_the_models_own_loss(gpt2):
@@ -118,6 +123,42 @@ def test_logits_exist_only_for_scored_positions_a_block_at_a_time():
     assert_same(found, PlainScorer(model).score(requests), requests)
 
 
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_the_last_mlp_gets_only_scored_positions(architecture):
+    model, requests, rows = tiny(architecture), cell_like(300), []
+    scorer = CheckedScorer(model, architecture, 512)
+    scorer.score(cell_like(300, seed=1))
+    mlp = [module for name, module in model.named_modules() if name.endswith(".mlp")][-1]
+    with next(mlp.children()).register_forward_hook(lambda layer, inputs, output: rows.append(output.shape[1])):
+        scorer.score(requests)
+    assert sum(rows) == len(set(grow(requests).asked_at))
+
+
+def test_a_model_that_our_attention_does_not_suit_keeps_the_tree(gpt2, monkeypatch):
+    monkeypatch.setattr(sparse.Attention, "__call__", lambda self, query, *others: query.transpose(1, 2))
+    scorer, requests = CheckedScorer(gpt2, "gpt2", 512, fall_back=False), cell_like(300)
+    assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
+
+
+def test_weights_keep_their_values_their_memory_and_their_file(model):
+    file = Path(model, "model.safetensors")
+    saved, loaded = file.read_bytes(), load_model(Checkpoint(Source(model)), RunOptions(device="cpu"))
+    before = [(weight.data_ptr(), weight.detach().clone()) for weight in loaded.parameters()]
+    TreeScorer(loaded), TreeScorer(loaded)
+    for weight, (address, values) in zip(loaded.parameters(), before, strict=True):
+        assert weight.data_ptr() == address and torch.equal(weight, values)
+    assert file.read_bytes() == saved
+
+
+def test_with_no_demonstrations_seeds_share_their_items_scores(model, monkeypatch):
+    asked, score = [], CheckedScorer.score
+    monkeypatch.setattr(CheckedScorer, "score", lambda self, requests: asked.extend(requests) or score(self, requests))
+    experiment = icl.Experiment(models=model, tasks="bundled-topic", variants="none", seeds=[1, 2, 3], items=[0, 1])
+    scores = experiment.run()
+    assert len(scores) == 3 * len(asked)
+    assert scores.query("seed == 3")["nll"].tolist() == experiment.replace(seeds=3).run(fresh=True)["nll"].tolist()
+
+
 def test_a_second_batch_does_not_run_the_demonstrations_again(gpt2):
     scorer, requests, lengths = TreeScorer(gpt2), cell_like(300), []
     scorer.score(requests[:4])
@@ -138,7 +179,7 @@ def test_running_out_of_memory_halves_the_chunk(gpt2, error):
     scorer, requests = TreeScorer(gpt2), cell_like(300)
     with gpt2.transformer.h[1].mlp.register_forward_pre_hook(small_device):
         found = scorer.score(requests)
-    assert scorer.chunk == 32
+    assert 20 < scorer.chunk <= 40
     assert_same(found, PlainScorer(gpt2).score(requests), requests)
 
 
@@ -156,6 +197,7 @@ def test_a_model_that_never_fits_gets_advice_and_other_errors_pass(model, monkey
 def test_the_model_is_stock_again_after_scoring(gpt2):
     TreeScorer(gpt2).score(cell_like(20))
     assert not any("forward" in vars(module) or module._forward_pre_hooks for module in gpt2.modules())
+    assert gpt2.config._attn_implementation == "sdpa"
 
 
 def test_a_bfloat16_checkpoint_is_scored_in_float32(save_tiny, tmp_path):

@@ -1,0 +1,90 @@
+"""Work that a chunk does not need, left out on a CPU: masked attention, and the last layer where nothing is scored."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from transformers import AttentionInterface
+
+NAME = "icl_tree"
+ROWS = 64  # queries that attend together. Neighbours in the tree see nearly the same keys.
+_FUSED = "_scaled_dot_product_flash_attention_for_cpu"  # what SDPA calls, which also returns its softmax's denominators
+
+
+def suits(model: Any) -> bool:
+    on_cpu = all(parameter.device.type == "cpu" for parameter in model.parameters())
+    is_usual = model.config.get_text_config()._attn_implementation == "sdpa" and model.is_backend_compatible()
+    return on_cpu and is_usual and model.dtype == torch.float32 and hasattr(torch.ops.aten, _FUSED)
+
+
+class Attention:
+    """Attention under one mask. The first keys, which all queries see, need no mask, and unseen keys are skipped."""
+
+    def __init__(self, mask: torch.Tensor) -> None:
+        sees = mask == 0
+        seen_by_all = int(sees.all(0).cumprod(0).sum())
+        self.shared = max(0, seen_by_all - 1)  # one goes to the blocks, so that no query is left without a key there
+        self.blocks = []
+        for first in range(0, len(mask), ROWS):
+            rows = slice(first, first + ROWS)
+            slots = self.shared + sees[rows, self.shared :].any(0).nonzero()[:, 0]
+            self.blocks.append((rows, slots, mask[rows, slots]))
+
+    def __call__(
+        self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
+    ) -> torch.Tensor:
+        """From three of shape (1, heads, tokens, head size) to one of (1, tokens, heads, head size)."""
+        attend = getattr(torch.ops.aten, _FUSED)
+        outputs, log_sums = [], []
+        for rows, slots, mask in self.blocks:
+            keys, values = key.index_select(2, slots), value.index_select(2, slots)
+            output, log_sum = attend(query[:, :, rows], keys, values, attn_mask=mask, scale=scale)
+            outputs.append(output.transpose(1, 2))
+            log_sums.append(log_sum.transpose(1, 2))
+        own, own_log_sum = torch.cat(outputs, 1), torch.cat(log_sums, 1)
+        if not self.shared:
+            return own
+        shared, shared_log_sum = attend(query, key[:, :, : self.shared], value[:, :, : self.shared], scale=scale)
+        weight = torch.sigmoid(shared_log_sum.transpose(1, 2) - own_log_sum)  # of the softmax, on the shared keys
+        return own.lerp_(shared.transpose(1, 2), weight[..., None])
+
+
+@contextmanager
+def only_what_is_needed(model: Any, mask: torch.Tensor, scored: torch.Tensor) -> Iterator[None]:
+    """For one pass of the model. Afterwards its last hidden state is right in the rows `scored` alone."""
+    config = model.config.get_text_config()
+    everywhere, where_scored = Attention(mask), Attention(mask[scored])
+
+    def in_place(rows: torch.Tensor) -> torch.Tensor:
+        whole = rows.new_zeros(1, len(mask), *rows.shape[2:])
+        return whole.index_copy_(1, scored, rows)
+
+    def attention(
+        module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *unused: Any, **settings: Any
+    ) -> tuple[torch.Tensor, None]:
+        scale = settings.get("scaling")
+        if getattr(module, "layer_idx", None) != config.num_hidden_layers - 1:
+            return everywhere(query, key, value, scale), None
+        if not len(scored):
+            return torch.zeros_like(query.transpose(1, 2)), None
+        return in_place(where_scored(query[:, :, scored], key, value, scale)), None
+
+    AttentionInterface.register(NAME, attention)
+    with ExitStack() as undo:
+        undo.callback(setattr, config, "_attn_implementation", config._attn_implementation)
+        config._attn_implementation = NAME
+        if (mlp := _last_mlp(model)) is not None:
+            undo.enter_context(mlp.register_forward_pre_hook(lambda layer, inputs: inputs[0][:, scored]))
+            undo.enter_context(mlp.register_forward_hook(lambda layer, inputs, output: in_place(output)))
+        yield
+
+
+def _last_mlp(model: Any) -> torch.nn.Module | None:
+    """A mixture of experts is left whole."""
+    ending = f".{model.config.get_text_config().num_hidden_layers - 1}.mlp"
+    for name, module in model.get_decoder().named_modules():
+        if name.endswith(ending) and type(module).__name__.endswith("MLP"):
+            found: torch.nn.Module = module
+            return found
+    return None
