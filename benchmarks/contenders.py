@@ -1,9 +1,15 @@
 """Other ways to score the same token ids. Each takes requests and returns summed losses."""
 
+import importlib
 import inspect
+import io
+import subprocess
+import sys
+import tempfile
+import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.nn.functional import cross_entropy
@@ -16,16 +22,27 @@ from icl.scoring.tree import TreeScorer
 Score = Callable[[Sequence[Request]], list[float]]
 
 
-def tree(model: Any, stock_kernels: bool = False) -> Score:
-    scorer = TreeScorer(model)
-    if stock_kernels:
-        scorer._kernels = nullcontext
+def tree(model: Any, engine: type[TreeScorer] = TreeScorer) -> Score:
+    scorer = engine(model)
 
     def score(requests: Sequence[Request]) -> list[float]:
         scorer._cached = []  # no timing may profit from the one before
         return scorer.score(requests)
 
     return score
+
+
+def engine_at(commit: str) -> type[TreeScorer]:
+    """The tree engine of another commit of this repository, imported beside today's."""
+    archive = subprocess.run(["git", "archive", "--format=zip", commit, "icl"], capture_output=True)
+    if archive.returncode:
+        raise IclError(f"git finds no commit {commit} here. Run this in a full clone.")
+    with tempfile.TemporaryDirectory() as folder, patch.dict(sys.modules), patch("sys.path", [folder, *sys.path]):
+        zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)
+        for name in [name for name in sys.modules if name.partition(".")[0] == "icl"]:
+            del sys.modules[name]
+        engine: type[TreeScorer] = importlib.import_module("icl.scoring.tree").TreeScorer
+    return engine
 
 
 def cached_by_hand(model: Any, options: int) -> Score:

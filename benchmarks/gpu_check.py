@@ -2,22 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import torch
 import transformers
 import typer
 
 import icl
 from benchmarks import contenders, made_up
-from benchmarks.measuring import matmul_rates, operations, timed
+from benchmarks.measuring import largest_gap, matmul_rates, operations, timed
 from icl.common.errors import IclError, brief
-from icl.prompts.layout import Request
 from icl.scoring.checked import TOLERANCE
 from icl.scoring.loading import choose_device
 from icl.scoring.memory import is_out_of_memory
@@ -30,13 +28,9 @@ MAIN_RESULT = 25e6  # tokens, about: the paper's Figure 3 for one model, on whol
 FAILED = "FAILED"
 
 
-def _gap(found: Sequence[float], expected: Sequence[float], requests: Sequence[Request]) -> float:
-    return float(np.max(np.abs(np.subtract(found, expected)) / [len(request.target) for request in requests]))
-
-
 def _against_plain(scorer: TreeScorer, items: int) -> float:
     requests = [request for method in METHODS for request in made_up.cell(method, items, k=4)]
-    return _gap(scorer.score(requests), PlainScorer(scorer.model).score(requests), requests)
+    return largest_gap(scorer.score(requests), PlainScorer(scorer.model).score(requests), requests)
 
 
 def _engines(shape: dict[str, Any], device: torch.device, dtype: torch.dtype, items: int) -> float:
@@ -54,7 +48,7 @@ def _recovery(device: torch.device, items: int) -> float:
             torch.empty(2**48, device=device)
 
     model.transformer.h[1].mlp.register_forward_pre_hook(ask_too_much)
-    return _gap(TreeScorer(model).score(requests), expected, requests)
+    return largest_gap(TreeScorer(model).score(requests), expected, requests)
 
 
 def _whole_run(device: torch.device, items: int) -> float:
@@ -93,10 +87,10 @@ def _timing(model: Any, items: int, peak: float) -> str:
     for requests in cells:
         ours, theirs = (min(timed(score, requests) for _ in range(2)) for score in scorers)  # the first warms up
         totals = [totals[0] + ours[0], totals[1] + theirs[0]]
-        gap = max(gap, _gap(ours[1], theirs[1], requests))
+        gap = max(gap, largest_gap(ours[1], theirs[1], requests))
     seconds, by_hand = totals
     rate = sum(len(grow(requests).token) for requests in cells) / seconds
-    share = sum(operations(model.config, requests) for requests in cells) / seconds / peak
+    share = sum(operations(model, requests) for requests in cells) / seconds / peak
     agreement = f"{gap:.0e}" if gap <= TOLERANCE[model.dtype] else f"{gap:.0e} {FAILED}"
     return f"{rate:,.0f} | {by_hand / seconds:.1f}× | {agreement} | {share:.0%} | {MAIN_RESULT / rate / 60:,.1f}"
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers.pytorch_utils import Conv1D
 
 from benchmarks.contenders import Score
 from icl.prompts.layout import Request
@@ -14,11 +15,28 @@ from icl.scoring import kernels
 from icl.scoring.trie import grow
 
 
-def operations(config: Any, requests: Sequence[Request]) -> float:
-    """The matmul operations that GPT-2 or GPT-J needs for this tree. Masked attention is work done, but not counted."""
-    tree, width = grow(requests), config.n_embd
-    layers = config.n_layer * (24 * width**2 * len(tree.token) + 4 * width * float(np.sum(tree.depth + 1)))
-    return float(layers + 2 * width * config.vocab_size * len(set(tree.asked_at.tolist())))
+def operations(model: Any, requests: Sequence[Request]) -> float:
+    """The matmul operations that this tree needs. Masked attention is not needed, nor most of the last layer."""
+    tree, config = grow(requests), model.config
+    scored = np.unique(tree.asked_at)
+    head = model.get_output_embeddings()
+    linear = [module for module in model.modules() if type(module) in (torch.nn.Linear, Conv1D) and module is not head]
+    in_a_layer = sum(module.weight.numel() for module in linear) / config.num_hidden_layers
+    width, heads = config.hidden_size, config.num_attention_heads
+    in_keys_and_values = 2 * width * width * getattr(config, "num_key_value_heads", heads) / heads
+
+    def layer(nodes: np.ndarray) -> float:
+        attention = 4 * width * np.sum(tree.depth[nodes] + 1)
+        return float(2 * in_a_layer * len(nodes) + attention)
+
+    earlier_layers = (config.num_hidden_layers - 1) * layer(np.arange(len(tree.token)))
+    last_layer = layer(scored) + 2 * in_keys_and_values * (len(tree.token) - len(scored))
+    return float(earlier_layers + last_layer + 2 * head.weight.numel() * len(scored))
+
+
+def largest_gap(found: Sequence[float], expected: Sequence[float], requests: Sequence[Request]) -> float:
+    """In nats a token."""
+    return float(np.max(np.abs(np.subtract(found, expected)) / [len(request.target) for request in requests]))
 
 
 def timed(score: Score, requests: Sequence[Request]) -> tuple[float, list[float]]:

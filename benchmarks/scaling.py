@@ -10,22 +10,29 @@ from concurrent.futures import ProcessPoolExecutor
 
 import icl
 
+RUNS = [  # the model, the task and how many items
+    ("openai-community/gpt2", "commonsense_qa", 100),
+    ("openai-community/gpt2", "commonsense_qa", 1000),
+    ("openai-community/gpt2-large", "glue-rte", 8),  # its prompts fill the window
+]
 
-def _measure(items: int, device: str) -> tuple[float, float]:
+
+def _measure(model: str, task: str, items: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as store:
         os.environ["ICL_CACHE"] = store
-        experiment = icl.Experiment(tasks="commonsense_qa", variants="gold", seeds=100, n_eval=items)
-        experiment.replace(n_eval=1, seeds=13).run(fresh=True, device=device)  # loading the model is not timed
+        experiment = icl.Experiment(models=model, tasks=task, variants="gold", seeds=100, n_eval=items)
+        experiment.replace(n_eval=1, seeds=13, methods="direct").run(fresh=True, device="cpu")  # loading is not timed
         start = time.perf_counter()
-        experiment.run(fresh=True, device=device)
+        experiment.run(fresh=True, device="cpu")
         seconds = time.perf_counter() - start
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    unit = 1 if sys.platform == "darwin" else 1024
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
-def report(device: str) -> None:
-    print("\n| Items of commonsense_qa | Seconds | Peak memory (GB) |\n| --- | --- | --- |")
+def report() -> None:
+    print("\n| Model | Task | Items | Seconds | Peak memory (GB) |\n| --- | --- | --- | --- | --- |")
     os.environ["TQDM_DISABLE"] = "1"
-    for items in (100, 1000):
+    for model, task, items in RUNS:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            seconds, peak = pool.submit(_measure, items, device).result()
-        print(f"| {items:,} | {seconds:.1f} | {peak:.2f} |", flush=True)
+            seconds, peak = pool.submit(_measure, model, task, items).result()
+        print(f"| {model} | {task} | {items:,} | {seconds:.1f} | {peak:.2f} |", flush=True)

@@ -1,103 +1,84 @@
 """Six workloads, each timed for every contender in turn, round after round."""
 
+import time
 from collections import defaultdict
-from statistics import geometric_mean, median
+from contextlib import ExitStack
+from functools import partial
 
+import pandas as pd
 import torch
-from transformers import GPT2Config, GPT2LMHeadModel
+from scipy.stats import gmean
 
-import icl
-from benchmarks import contenders
-from benchmarks.measuring import matmul_rates, operations, timed
-from icl.prompts.layout import Request
+from benchmarks.lineup import OURS, Contender, line_up
+from benchmarks.measuring import largest_gap, matmul_rates, operations
+from benchmarks.workloads import Workload, workloads
+from icl.scoring.checked import TOLERANCE
 from icl.scoring.checkpoint import Checkpoint, Source
-from icl.scoring.loading import choose_device, load_model
+from icl.scoring.loading import load_model
 from icl.scoring.options import RunOptions
 from icl.scoring.trie import grow
 
-TASKS = ["poem_sentiment", "commonsense_qa", "sick"]
-OURS, STOCK, HARNESS, PADDED = "tree", "tree, stock kernels", "lm-eval", "authors' way"
+EXACT = TOLERANCE[torch.float32]
 
 
-def workloads(items: int) -> dict[str, list[Request]]:
-    prompts = icl.Experiment(tasks=TASKS, variants="gold", seeds=100, n_eval=items).prompts()
-    return {
-        f"{task}, {method}": [
-            Request(tuple(ids[:-n]), tuple(ids[-n:])) for ids, n in zip(rows["ids"], rows["target_tokens"], strict=True)
-        ]
-        for (task, method), rows in prompts.groupby(["task", "method"], sort=False)
-    }
+def _race(lineup: dict[str, Contender], work: Workload) -> list[dict[str, object]]:
+    """Each contender's seconds, and how far its losses are from the tree engine's."""
+    rows, losses = [], {}
+    for name, contender in lineup.items():
+        given = work.requests[: contender.sample(work)]
+        start = time.perf_counter()
+        losses[name] = contender.score(work._replace(requests=given))
+        seconds = (time.perf_counter() - start) * len(work.requests) / len(given)
+        gap = largest_gap(losses[name], losses[OURS][: len(given)], given)
+        rows.append({"contender": name, "seconds": seconds, "gap": gap})
+    return rows
 
 
-def report(device_name: str, items: int, sample: int, rounds: int, profile: bool) -> None:
-    device, checkpoint = choose_device(device_name), Checkpoint(Source("openai-community/gpt2"))
-    on_cpu, work = device.type == "cpu", workloads(items)
-    if on_cpu:
-        model = load_model(checkpoint, RunOptions(device="cpu"))
-    else:
-        torch.manual_seed(0)
-        model = GPT2LMHeadModel(GPT2Config(n_embd=1280, n_layer=36, n_head=20)).eval()
-        model.to(device)
+def _print_table(seconds: pd.DataFrame, gaps: pd.Series) -> None:
+    """`seconds` has a row for each contender, and a column for each workload."""
+    headings = ["Seconds", *seconds.columns, "Against the tree", "In its best workload", "Loss error"]
+    print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
+    for name, own in seconds.iterrows():
+        ratios = own / seconds.loc[OURS]
+        times = [f"{value:,.1f}" for value in own]
+        print(f"| {name} | {' | '.join(times)} | {gmean(ratios):.2f}× | {ratios.min():.2f}× | {gaps[name]:.1e} |")
 
-    def first_items(requests: list[Request], n: int) -> list[Request]:
-        return requests[: n * len(requests) // items]
 
-    trial = first_items(work["poem_sentiment, channel"], 3 if on_cpu else items)
-    peers = {
-        n: contenders.harness(model, checkpoint.vocabulary.tokenizer, n) for n in ((1, 3, 9) if on_cpu else (8, 32, 64))
-    }
-    batch = min(peers, key=lambda n: min(timed(peers[n], trial)[0] for _ in range(2)))
-    scorers = {OURS: contenders.tree(model), STOCK: contenders.tree(model, stock_kernels=True)}
-    scorers |= {HARNESS: peers[batch], PADDED: contenders.padded(model, 1 if on_cpu else 16)}
-    scorers[OURS](trial)
+def _print_profile(ours: Contender, work: dict[str, Workload]) -> None:
+    with torch.profiler.profile() as profiler:
+        start = time.perf_counter()
+        for workload in work.values():
+            ours.score(workload)
+        microseconds = 1e6 * (time.perf_counter() - start)
+    for event in sorted(profiler.key_averages(), key=lambda event: -event.self_cpu_time_total)[:6]:
+        print(f"{event.self_cpu_time_total / microseconds:4.0%} {event.key}")
 
-    seconds, rates, gap = defaultdict(list), defaultdict(list), 0.0
-    for _ in range(rounds):
-        for name, requests in work.items():
-            some = {HARNESS: first_items(requests, sample), PADDED: requests[:sample]} if on_cpu else {}
-            losses = {}
-            for contender, score in scorers.items():
-                given = some.get(contender, requests)
-                took, losses[contender] = timed(score, given)
-                seconds[name, contender].append(took * len(requests) / len(given))
-                gap = max(
-                    gap,
-                    *(
-                        abs(a - b) / len(r.target)
-                        for a, b, r in zip(losses[contender], losses[OURS], given, strict=False)
-                    ),
-                )
-            for way, rate in matmul_rates(device).items():
-                rates[way].append(rate)
-    if not gap < 1e-3:
-        raise SystemExit(f"The contenders' losses differ by {gap:.1e} a token.")
 
-    time_of = {key: median(values) for key, values in seconds.items()}
-    print(f"\n| Seconds | {' | '.join(scorers)} |\n|{' --- |' * (len(scorers) + 1)}")
-    for name in work:
-        print(f"| {name} | {' | '.join(f'{time_of[name, contender]:.1f}' for contender in scorers)} |")
-    ratios = (geometric_mean(time_of[name, contender] / time_of[name, OURS] for name in work) for contender in scorers)
-    print(f"| Against tree, geometric mean | {' | '.join(f'{ratio:.1f}×' for ratio in ratios)} |\n")
-    print(
-        f"Medians of {rounds} rounds. lm-eval's best batch size is {batch}. Losses differ by at most {gap:.0e} a token."
-    )
-    if on_cpu:
-        print(
-            f"lm-eval is extrapolated from {sample} items of each workload, and the authors' way from {sample} options."
-        )
-    tokens = sum(len(grow(requests).token) for requests in work.values())
-    needed = sum(operations(model.config, requests) for requests in work.values())
-    for way, values in rates.items():
-        print(f"Float32 matmul rate, {way}: {median(values) / 1e9:,.0f} GFLOP/s.")
-    for contender in (OURS, STOCK):
-        total = sum(time_of[name, contender] for name in work)
-        shares = ", ".join(f"{needed / total / median(values):.0%} of {way}" for way, values in rates.items())
-        print(
-            f"{contender}: {tokens / total:,.0f} tokens/s, {needed / total / 1e9:,.0f} GFLOP/s over its whole time "
-            f"({shares})."
-        )
+def report(model: str, items: int, rounds: int, sample: int, commit: str | None, profile: bool) -> None:
+    checkpoint, work = Checkpoint(Source(model)), workloads(model, items)
+    load = partial(load_model, checkpoint, RunOptions(device="cpu"))
+    print(f"\n{model}, {items} items, medians of {rounds} round(s).\n", flush=True)
+    rows, rates = [], defaultdict(list)
+    with ExitStack() as cleanup:
+        trial = work["poem_sentiment, channel"].first(16)
+        lineup = line_up(load, checkpoint.vocabulary.tokenizer, trial, sample, commit, cleanup)
+        for name in list(work) * rounds:
+            rows += [row | {"workload": name} for row in _race(lineup, work[name])]
+            for library, rate in matmul_rates(torch.device("cpu")).items():
+                rates[library].append(rate)
+    timings = pd.DataFrame(rows)
+    seconds = timings.pivot_table("seconds", "contender", "workload", aggfunc="median", sort=False)
+    _print_table(seconds, timings.groupby("contender")["gap"].max())
+    print(f"\nThe loss error is the largest difference from the tree engine, in nats a token. Exact is {EXACT:.0e}.")
+    for name, contender in lineup.items():
+        if contender.note:
+            print(f"{name}: {contender.note}.")
+
+    total, loaded = seconds.loc[OURS].sum(), load()
+    tokens = sum(len(grow(workload.requests).token) for workload in work.values())
+    reached = sum(operations(loaded, workload.requests) for workload in work.values()) / total
+    print(f"The tree engine reads {tokens / total:,.0f} tokens a second: {reached / 1e9:,.0f} GFLOP/s of needed work.")
+    for library, rate in pd.DataFrame(rates).median().items():
+        print(f"That is {reached / rate:.0%} of {library}'s {rate / 1e9:,.0f} GFLOP/s.", flush=True)
     if profile:
-        with torch.profiler.profile() as profiler:
-            total = sum(timed(scorers[OURS], requests)[0] for requests in work.values())
-        for event in sorted(profiler.key_averages(), key=lambda event: -event.self_cpu_time_total)[:6]:
-            print(f"{event.self_cpu_time_total / 1e6 / total:4.0%} {event.key}")
+        _print_profile(lineup[OURS], work)
