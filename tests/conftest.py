@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -115,7 +116,7 @@ def cli(monkeypatch, capsys):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["icl", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
+        with patch.dict(os.environ), pytest.raises(SystemExit) as stop:  # as a process of its own would
             main()
         return stop.value.code, *capsys.readouterr()
 

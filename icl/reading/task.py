@@ -81,7 +81,7 @@ def read_task(
             `from-1`.
 
     Returns:
-        A task with `name`, `kind`, `classes`, `train` and `test`. The last two hold `Example`s.
+        A task with `name`, `kind`, `classes`, `train` and `test`. The last two hold examples.
 
     Example:
         >>> task = icl.read_task("bundled-sentiment", words={"positive": "good", "negative": "bad"}, name="reviews")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from icl.common.errors import IclError, unknown, warn
@@ -23,10 +24,10 @@ class Sample:
             raise IclError(f"{task.name} has no item {max(self.items)}. Choose items from 0 to {len(task.test) - 1}.")
         return list(self.items) if self.items else task.item_order(seed)[: self.size]
 
-    def among(self, scores: pd.DataFrame, split_size: int) -> list[int] | None:
+    def among(self, scores: np.ndarray, split_size: int) -> list[int] | None:
         """The same rows, read from the ranks of published scores. None if those do not hold them all."""
-        by_rank = scores["rank"].to_numpy().argsort()
-        ranked: list[int] = pd.unique(scores["item"].to_numpy()[by_rank]).tolist()
+        by_rank = scores["rank"].argsort()
+        ranked: list[int] = pd.unique(scores["item"][by_rank]).tolist()
         if self.items:
             return list(self.items) if set(self.items) <= set(ranked) else None
         return ranked[: self.size] if len(ranked) >= min(self.size or split_size, split_size) else None

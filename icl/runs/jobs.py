@@ -23,12 +23,12 @@ class Job:
     is_published: bool = False  # wholly or in part
     batches: list[np.ndarray] = field(default_factory=list)  # oldest first
 
-    def add(self, scores: pd.DataFrame) -> None:
+    def add(self, scores: pd.DataFrame | np.ndarray) -> None:
         """Keep the rows of the wanted items."""
-        wanted = np.isin(scores["item"].to_numpy(), self.items)
+        wanted = np.isin(scores["item"], self.items)
         batch = np.empty(wanted.sum(), _ROW)
         for name in _ROW.names or ():
-            values = scores[name].to_numpy()[wanted]
+            values = np.asarray(scores[name])[wanted]
             batch[name] = list(map(sys.intern, values)) if _ROW[name].hasobject else values
         self.batches.append(batch)
 

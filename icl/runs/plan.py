@@ -40,7 +40,7 @@ class Plan:
     def _is_wrongly_published(self, job: Job) -> bool:
         return job.is_published and not self.sources.may_use_published(job.cell)
 
-    def _published(self, cell: Cell) -> pd.DataFrame | None:
+    def _published(self, cell: Cell) -> np.ndarray | None:
         usable = not self.options.fresh and self.sources.may_use_published(cell)
         return self.sources.published.find(cell) if usable else None
 

@@ -34,15 +34,16 @@ class Published:
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=STORED)
 
     @cached_property
-    def _by_cell(self) -> tuple[pd.DataFrame, dict[Any, slice]]:
-        """The scores with each cell's rows together, and where. A slice is ten times as fast as picking rows."""
+    def _by_cell(self) -> tuple[np.ndarray, dict[Any, slice]]:
+        """The scores with each cell's rows together, and where. A frame for each cell would be slow to make."""
         rows_of_cell = self.scores.groupby(CELL).indices
         places, start = {}, 0
         for cell, rows in rows_of_cell.items():
             places[cell] = slice(start, start + len(rows))
             start += len(rows)
         order = np.concatenate(list(rows_of_cell.values()))
-        return self.scores.take(order), places
+        records = self.scores.drop(columns=CELL).to_records(index=False)
+        return np.asarray(records)[order], places
 
     def name_of(self, model: str) -> str:
         """The manifest's spelling of a model. Pinned to the published commit, whole or short, it is that model."""
@@ -51,12 +52,13 @@ class Published:
         is_published = revision and len(revision) >= 7 and commit.startswith(revision)
         return name if is_published else hub_id(model)
 
-    def find(self, cell: Cell) -> pd.DataFrame | None:
+    def find(self, cell: Cell) -> np.ndarray | None:
+        """A record for each of the cell's scores."""
         cell = cell._replace(model=self.name_of(cell.model))
         if cell.model not in self.manifest["models"]:
             return None
         scores, places = self._by_cell
-        return scores.iloc[places[cell]] if cell in places else None
+        return scores[places[cell]] if cell in places else None
 
 
 def published() -> Published:
