@@ -60,7 +60,7 @@ def advice(spread: Spread, distance: float, sizes: Sizes) -> str:
     if found.test_rows > max(MAX_SPLIT, sizes.test_rows) or found.seeds > MAX_SEEDS:
         if spread.seeds < 10:
             return f"It rests on only {spread.seeds} draws of examples, so run it again with more --minutes."
-        return "It is so near the line that no run is likely to settle it, so go by what labels cost you."
+        return "If these figures hold, it is too near the line for any run to settle, so go by what labels cost you."
     longer = f"give it {found.seeds / spread.seeds:.1f} times as long (--minutes), for {found.seeds} draws of examples"
     if not found.more_rows:
         return f"If these figures hold, this would probably settle it: {longer}. The file has rows enough."

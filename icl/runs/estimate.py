@@ -50,11 +50,11 @@ def matmul_rate(options: RunOptions) -> float:
     x = torch.ones(n, n, device=place, dtype=getattr(torch, options.dtype))
     onednn = place.type == "cpu" and options.dtype == "float32" and kernels.has_onednn()
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < 0.5 and len(times) < 20):
+    while len(times) < 2 or (sum(times) < 1 and len(times) < 50):
         start = time.perf_counter()
         (kernels.onednn_linear(x, x) if onednn else x @ x)[0, 0].item()
         times.append(time.perf_counter() - start)
-    return 2 * n**3 / sorted(times)[(len(times) - 1) // 2]
+    return 2 * n**3 / min(times)  # the first can take three times as long, while idle cores wake
 
 
 def seconds_per_token(checkpoint: Checkpoint, options: RunOptions) -> float:
