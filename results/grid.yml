@@ -111,3 +111,5 @@ steps:
       models: [HuggingFaceTB/SmolLM2-360M-Instruct]
       methods: [direct]
       variants: [none, gold, random, ood]
+  smollm2-360m-chat:
+    - {<<: *instruct, variants: [none, gold, random], templates: [chat]}
