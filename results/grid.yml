@@ -101,6 +101,8 @@ steps:
       tasks: *five
 
   # Size, and instruction tuning.
+  smollm2-instruct:
+    - {models: [HuggingFaceTB/SmolLM2-135M-Instruct], methods: [direct], variants: [none, gold, random, ood]}
   smollm2-1.7b-direct:
     - {models: [HuggingFaceTB/SmolLM2-1.7B], methods: [direct], variants: [none, gold, random]}
   smollm2-1.7b-channel:
