@@ -11,15 +11,19 @@ parts:
       - file: correct_labels
       - file: k_ablation
       - file: templates
+      - file: label_prior
+      - file: model_size
   - caption: What does matter?
     chapters:
       - file: input_label_mapping
       - file: input_distribution
       - file: label_space
       - file: pair_format
+      - file: meta_training
   - caption: Taking stock
     chapters:
       - file: claims
+      - file: explore
       - file: practice
       - file: your_own_data
       - file: limits

@@ -12,6 +12,12 @@ index: &main
     fairseq-13b: {tasks: [six], seeds: [100, 13, 21]}
 main_result: *main
 practice: *main
+label_prior: *main
+model_size:
+  models: [gpt2-large, gpt-j, fairseq-6.7b, fairseq-13b]
+  tasks: [six]
+  per_model:
+    fairseq-13b: {seeds: [100, 13, 21]}
 
 # Section 4.2: channel for classification, direct for multi-choice.
 correct_labels: &paired
@@ -27,11 +33,13 @@ input_distribution: &aspects
 label_space: *aspects
 pair_format: *aspects
 input_label_mapping: {models: [metaicl, gpt-j], methods: [channel], tasks: [paper]}
+meta_training: {models: [gpt2-large, metaicl], methods: [direct, channel]}
 
 # These judge the book's whole grid, which is a little more than the paper's.
 claims: &judged
   models: [metaicl, gpt-j]
 differences: *judged
+explore: *judged
 
 gpt_series: {protocol: revised, n_eval: 32, seeds: [100, 13, 21]}
 your_own_data: {n_eval: 32}

@@ -1,4 +1,4 @@
-"""The README's figure, from the published results: `python -m scripts.headline FILE`."""
+"""The README's figure, which is the front page's: `python -m scripts.headline FILE`."""
 
 import sys
 import warnings
@@ -6,13 +6,16 @@ from pathlib import Path
 
 import icl
 from icl import plot
+from icl.cli.notebooks import Section
+from icl.cli.parameter_files import PUBLISHED, for_section
 from icl.plot.theme import png
 
 
 def draw(path: Path) -> None:
+    experiments, _ = Section("index", for_section(PUBLISHED, "index")).experiments()
     with warnings.catch_warnings(action="ignore", category=icl.IclWarning):  # the book has the note on cut items
-        summary = icl.summarise(icl.Experiment(tasks="paper").run())
-    path.write_bytes(png(plot.bars(summary)))
+        summary = icl.summarise(icl.run(*experiments))
+    path.write_bytes(png(plot.bars(summary, paper=plot.paper_scores(3, "GPT-2 Large"))))
 
 
 if __name__ == "__main__":

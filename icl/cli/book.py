@@ -18,7 +18,7 @@ _MARK = ".icl-book"  # in each folder that a build has made, and that the next m
 _SLOWEST = ("gpt_series", "your_own_data")  # these start first, so that no core waits for them at the end
 
 
-def build(book: list[Section], out: Path, repository: str = "") -> Path:
+def build(book: list[Section], out: Path, repository: str = "", together: bool = False) -> Path:
     """Leaves the executed sources in `out`/source and the book in `out`/html."""
     for folder in (out / "source", out / "html"):
         if folder.exists() and not (folder / _MARK).exists():
@@ -32,7 +32,7 @@ def build(book: list[Section], out: Path, repository: str = "") -> Path:
             shutil.copyfile(file, source / file.name)
         (source / "_mathjax").mkdir()
         shutil.copyfile(mathjax(), source / "_mathjax" / mathjax().name)
-        executed = executing.execute({section.path: section.parameters for section in book})
+        executed = executing.execute({section.path: section.parameters for section in book}, together=together)
         for section, notebook in zip(book, executed, strict=True):
             chapters.write(notebook, section.path, source, repository)
 

@@ -73,14 +73,16 @@ class _Kernel(AsyncKernelManager):
             process.kill()
 
 
-def execute(notebooks: Mapping[Path, dict[str, Any]], out: Path | None = None) -> list[nbformat.NotebookNode]:
+def execute(
+    notebooks: Mapping[Path, dict[str, Any]], out: Path | None = None, together: bool = False
+) -> list[nbformat.NotebookNode]:
     """Each notebook with its parameters. Figures and tables are saved beside `out`, under its name.
 
-    With their defaults, notebooks mostly analyse and draw, which takes one core, so a few run at once. With other
-    parameters they take turns: they share cells, and two copies of a model might not fit.
+    On published scores, notebooks mostly analyse and draw, which takes one core, so a few can run `together`. Others
+    take turns: they share cells, and two copies of a model might not fit.
     """
     cores, room = psutil.cpu_count(logical=False) or 1, psutil.virtual_memory().available // MEMORY
-    at_once = 1 if os.environ.get(RAY) or any(notebooks.values()) else max(1, min(len(notebooks), cores, AT_ONCE, room))
+    at_once = max(1, min(len(notebooks), cores, AT_ONCE, room)) if together and not os.environ.get(RAY) else 1
     environment = _NO_WIDGETS | {OUT: str(out.resolve()) if out else ""}
     environment |= {"OMP_NUM_THREADS": str(cores // at_once)} if at_once > 1 else {}
     kernels = [_Kernel(environment) for _ in range(at_once)]

@@ -101,18 +101,18 @@ def book(
 ) -> None:
     """Execute every notebook and render DIR/html/index.html."""
     from icl.cli.book import build
-    from icl.cli.parameter_files import for_book
+    from icl.cli.parameter_files import PUBLISHED, for_book
 
     _use_cluster(ray)
     if repository and not re.fullmatch(r"https?://[^\s<>]+", repository):
         raise IclError(f"{repository!r} is not a web address. Give one that starts with https://.")
-    sections = for_book(params)
+    sections = for_book(params or PUBLISHED)
     if dry_run:
         return _report_cost(sections)
     protect([params, *(path for section in sections for path in section.inputs)], out, ["source", "html"])
     for section in sections:
         section.check()
-    print(build(sections, out, repository))
+    print(build(sections, out, repository, together=params is None))
 
 
 app.command()(check)

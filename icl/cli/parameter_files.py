@@ -7,6 +7,9 @@ import yaml
 
 from icl.cli.notebooks import Section, sections
 from icl.common.errors import IclError, brief, unknown
+from icl.common.files import HOME
+
+PUBLISHED = HOME / "book" / "published.yml"
 
 
 class _Loader(yaml.SafeLoader):

@@ -9,11 +9,12 @@ from typing import Any
 import nbformat
 from markupsafe import Markup
 from nbconvert import HTMLExporter
+from nbformat.v4 import new_code_cell, new_markdown_cell
 from pygments.formatters import HtmlFormatter
 from traitlets.config import Config
 
 from icl.common.files import HOME, replacing
-from icl.pages.html import tag
+from icl.pages.html import ANSWER, tag
 
 _LINK_INTO_BOOK = re.compile(r"\[([^\]]+)\]\((?!https?:)[^)]+\)")
 _MATHJAX_SETTINGS = "MathJax = {tex: {inlineMath: [['$', '$']]}, options: {enableMenu: false}};"
@@ -27,7 +28,7 @@ def mathjax() -> Path:
 
 
 def as_run(executed: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """A copy whose cell of parameters shows the values that were used, in place of papermill's second cell."""
+    """A copy whose cell of parameters shows the values that were used, and which opens with its answer."""
     notebook: nbformat.NotebookNode = nbformat.from_dict(executed)
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
     for cell in (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])):
@@ -37,7 +38,21 @@ def as_run(executed: nbformat.NotebookNode) -> nbformat.NotebookNode:
                 line = f"{name}: {ast.unparse(statement.annotation)} = {_given(notebook)[name]!r}  # set for this run"
                 lines[statement.lineno - 1 : statement.end_lineno] = [line]
         cell.source = "\n".join(lines)
+    _answer_first(notebook)
     return notebook
+
+
+def _answer_first(notebook: nbformat.NotebookNode) -> None:
+    """Move the answer, which is known only once all has run, to just below the title and the question."""
+    for cell in notebook.cells:
+        answers = [output for output in cell.get("outputs", []) if ANSWER in output.get("metadata", {})]
+        if answers and notebook.cells[0].cell_type == "markdown":
+            cell.outputs = [output for output in cell.outputs if output not in answers]
+            paragraphs = notebook.cells[0].source.split("\n\n")
+            question, rest = (new_markdown_cell("\n\n".join(part)) for part in (paragraphs[:2], paragraphs[2:]))
+            answer = new_code_cell(outputs=answers, metadata={"tags": ["remove-input"]})
+            notebook.cells = [question, answer, rest, *notebook.cells[1:]]
+            return
 
 
 def _given(notebook: nbformat.NotebookNode) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Typesetting for the notebooks: captions, tables, prompts, and sentences that follow the scores."""
 
-from icl.pages import findings, tables
+from icl.pages import findings, tables, takeaways
 from icl.pages.findings import answer
 from icl.pages.html import export, export_summary
 from icl.pages.live import prompts
@@ -56,6 +56,7 @@ __all__ = [
     "scores",
     "source",
     "tables",
+    "takeaways",
     "variant_source",
     "verdict_overview",
     "verdict_table",

@@ -19,6 +19,7 @@ from icl.pages.live import cell_of, sources_of
 from icl.pages.words import interval
 from icl.prompts.cell import CELL
 from icl.prompts.layout import Request
+from icl.prompts.vocabulary import Vocabulary
 from icl.scoring.checkpoint import Checkpoint, source
 from icl.scoring.loading import load_model
 from icl.scoring.options import RunOptions
@@ -27,7 +28,7 @@ from icl.tasks import corpus
 from icl.tasks import load as load_task
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _load(name: str, device: str) -> tuple[Any, Any]:
     checkpoint = Checkpoint(source(name, "direct"))
     return load_model(checkpoint, RunOptions(device=device)), checkpoint.vocabulary
@@ -55,6 +56,16 @@ def surprise(model: str, text: str, device: str = "auto") -> None:
     show(table(["Token", "Probability", "Loss (nats)"], rows, caption))
 
 
+def _perplexity(network: Any, vocabulary: Vocabulary, words: list[str]) -> float:
+    """For each word after the first, of as many as fit the window."""
+    ids = vocabulary.begin + vocabulary.encode(" ".join(words))
+    if vocabulary.window and len(ids) > vocabulary.window:
+        return _perplexity(network, vocabulary, words[:-1])
+    first = len(vocabulary.begin + vocabulary.encode(words[0]))
+    [loss] = PlainScorer(network).score([Request(ids[:first], ids[first:])])
+    return float(np.exp(loss / (len(words) - 1)))
+
+
 def perplexity(models: Sequence[str], seed: int, sentences: int = 20, device: str = "auto") -> None:
     chance = np.random.RandomState(seed)
     texts = chance.choice(corpus.load(corpus.BUNDLED).sentences, sentences, replace=False).tolist()
@@ -62,16 +73,10 @@ def perplexity(models: Sequence[str], seed: int, sentences: int = 20, device: st
     rows = []
     for model, name in short_names(as_list(models)).items():
         network, vocabulary = _load(model, device)
-        encoded = [
-            vocabulary.encode(" ".join(order)) for order in (words, np.random.RandomState(seed).permutation(words))
-        ]
-        encoded = [ids[: (vocabulary.window or len(ids)) - 1] for ids in encoded]
-        losses = PlainScorer(network).score([Request(vocabulary.begin + ids[:1], ids[1:]) for ids in encoded])
-        values = (f"{np.exp(loss / (len(ids) - 1)):,.0f}" for loss, ids in zip(losses, encoded, strict=True))
+        orders = words, np.random.RandomState(seed).permutation(words).tolist()
+        values = [f"{_perplexity(network, vocabulary, order):,.0f}" for order in orders]
         rows.append([name, f"{network.num_parameters() / 1e6:,.0f}M", *values])
-    caption = (
-        f"Perplexity per token on {sentences} invented news sentences. Models with different tokenizers do not compare."
-    )
+    caption = f"Perplexity per word on {sentences} invented news sentences."
     show(table(["Model", "Parameters", "As written", "Words shuffled"], rows, caption))
 
 
@@ -124,8 +129,12 @@ def shots(models: Sequence[str], few: int, seed: int, device: str = "auto") -> N
         raise IclError(f"few = {few} will not do. Choose from 2 to {probes.MAX_SHOTS} examples.")
     rows: list[Any] = []
     cards = []
+    answers: list[str] = []
     for model, name in short_names(as_list(models)).items():
         network, vocabulary = _load(model, device)
+        if vocabulary.encode("a\nb") == vocabulary.encode("a b"):
+            rows.append(tag("span", f"{name} is left out: its tokenizer has no line break to end an example with."))
+            continue
         rows.append(tag("span", name))
         for title, probe in probes.PROBES.items():
             rows.append([title.capitalize()])
@@ -139,8 +148,8 @@ def shots(models: Sequence[str], few: int, seed: int, device: str = "auto") -> N
                 text = tag("div", prompts[0], " ", tag("mark", written[0] or "∅"), class_="icl-prompt")
                 cards.append(tag("div", tag("strong", f"{name}, {count(n, 'example')}"), text))
     caption = (
-        f"Share of {len(answers)} questions for which the first word written is right, with 95% Wilson intervals over "
-        "the questions. The probes are model-labelled, and one draw of examples is used."
+        f"Share of {len(answers) or 'the'} questions for which the first word written is right, with 95% Wilson "
+        "intervals over the questions. The probes are model-labelled, and one draw of examples is used."
     )
     show(
         table(["Probe", "Zero-shot", "One-shot", f"{few}-shot"], rows, caption),

@@ -19,6 +19,7 @@ LONG = 30  # a table of more rows scrolls under its headings
 OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and tables
 NOTE = "icl_note"  # in the metadata of an output, a note that `icl run` also prints
 NUMBERS = "icl_numbers"  # likewise, a figure's numbers as CSV, which the book offers as a file
+ANSWER = "icl_answer"  # likewise, the chapter's answer, which a page shows at its top
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:

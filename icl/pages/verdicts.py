@@ -9,7 +9,7 @@ from markupsafe import Markup
 from icl.analysis.claims import CLAIMS, Claim
 from icl.analysis.pairing import AVERAGE
 from icl.analysis.verdicts import NOT_MEASURED, VERDICTS
-from icl.common.words import listing, number, short_names
+from icl.common.words import count, listing, number, short_names
 from icl.pages.html import show, table, tag
 from icl.pages.words import interval
 
@@ -38,6 +38,8 @@ def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[
         setting += "*"
     if row["task"] != AVERAGE:
         setting += f": {short_names([row['task']])[row['task']]}"
+    else:
+        setting += f" ({count(int(row['tasks']), 'task')})"
     unit = "%" if len(claim.sides) == 1 else ""
     figures = [interval(row, column, signed=not unit, unit=unit) for column in ("value", "logprob")]
     return [setting, *figures, _badge(row["verdict"])]

@@ -15,7 +15,8 @@ from icl.runs.published import published
 
 def with_settings(table: pd.DataFrame, joint: str = ", ") -> pd.DataFrame:
     """Adds `setting`: the method, and whatever else tells this table's rows apart."""
-    parts = [table["model"].map(short_names(table["model"].unique()))] if table["model"].nunique() > 1 else []
+    models = table["model"].unique() if "model" in table else []  # a comparison between models has none
+    parts = [table["model"].map(short_names(models))] if len(models) > 1 else []
     parts.append(table["method"])
     parts += [table[name] for name in ("template", "protocol") if name in table and table[name].nunique() > 1]
     if "k" in table and table.loc[table["k"] > 0, "k"].nunique() > 1:

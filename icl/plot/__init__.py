@@ -2,8 +2,8 @@
 
 from icl.plot.bar_chart import bars
 from icl.plot.curves import by_k, by_share
-from icl.plot.forest import by_task
+from icl.plot.forest import by_model, by_task
 from icl.plot.paper import paper_scores
 from icl.plot.tree import token_tree
 
-__all__ = ["bars", "by_k", "by_share", "by_task", "paper_scores", "token_tree"]
+__all__ = ["bars", "by_k", "by_model", "by_share", "by_task", "paper_scores", "token_tree"]

@@ -1,4 +1,4 @@
-"""A difference and its interval for each task."""
+"""A difference and its interval for each task, or for each model."""
 
 import textwrap
 
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from icl.analysis.pairing import AVERAGE
+from icl.common.errors import IclError
 from icl.common.words import short_names
 from icl.plot import frames, theme
 from icl.plot import paper as the_paper
@@ -41,6 +42,48 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
     parts = [own for _, own in rows.sort_values("kind", kind="stable").groupby([*apart, "setting"], sort=False)]
     titles = [_title(own) for own in parts]
     tables = [pd.concat([_in_order(own), *_cited(paper, own)], ignore_index=True) for own in parts]
+    return _forest(titles, tables)
+
+
+def by_model(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
+    """Draw each model's average difference with its 95% interval.
+
+    Each comparison, setting and kind of task has its own panel.
+
+    Args:
+        differences: What `icl.compare` or `icl.slope` returned.
+        paper: What `paper_scores` returned. Each of its models that has both sides is drawn below ours.
+
+    Returns:
+        The figure.
+
+    Example:
+        >>> models = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
+        >>> scores = icl.Experiment(models=models, tasks="ablation", methods="channel", seeds=[100, 13, 21]).run()
+        >>> figure = plot.by_model(icl.compare(scores, "gold", "random"), paper=plot.paper_scores(3, "GPT-J"))
+        >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+        ['GPT-2 124M', 'SmolLM2-135M', 'GPT-J (paper)']
+    """
+    frames.require(differences, "difference", "compare")
+    paper = the_paper.comparable(paper, differences)
+    rows = differences[differences["task"] == AVERAGE]
+    if rows.empty or "model" not in rows:
+        raise IclError("This figure needs each model's average. Compare variants, and keep the rows of the averages.")
+    rows = rows.drop(columns=["separators", "dtype"], errors="ignore")  # a model may have its own
+    rows = frames.with_settings(rows, on_axis="model", always=["method"])
+    apart = [name for name in ("kind", "metric", "comparison", "variant") if name in rows]
+    frames.one_each(rows, [*apart, "model"])
+    names = short_names(rows["model"].unique())
+    parts = [own for _, own in rows.sort_values("kind", kind="stable").groupby([*apart, "setting"], sort=False)]
+    tables = []
+    for own in parts:
+        ours = own.assign(task=own["model"].map(names), is_ours=True)
+        tables.append(pd.concat([ours, *_cited(paper, own)], ignore_index=True))
+    return _forest([_title(own) for own in parts], tables)
+
+
+def _forest(titles: list[str], tables: list[pd.DataFrame]) -> Figure:
+    """A panel for each table, and in it a line for each row, which `task` names."""
     with theme.panels(titles, height=1.1 + 0.2 * max(map(len, tables))) as (figure, panels):
         for axes, title, table in zip(panels, titles, tables, strict=True):
             _draw(axes, table)

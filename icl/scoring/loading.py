@@ -64,13 +64,15 @@ def _state_dict(file: Path) -> dict[str, torch.Tensor]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """No progress bar of transformers, which in a notebook would leave a widget in the page."""
+    """No progress bar of transformers, which would leave a widget in a page, and no report on unused weights."""
     logging: Any = transformers.utils.logging
-    was_on = logging.is_progress_bar_enabled()
+    was_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
     logging.disable_progress_bar()
+    logging.set_verbosity_error()
     try:
         yield
     finally:
+        logging.set_verbosity(verbosity)
         if was_on:
             logging.enable_progress_bar()
 

@@ -44,6 +44,7 @@ def html(installed, model, save_tiny):
     parameters = {
         "all": {"models": [model], "tasks": tasks, "seeds": [7, 8, 9], "n_eval": 3, "ks": [2]},
         "main_result": two,
+        "meta_training": two,
         "label_space": {"protocol": "authors", "methods": ["paper"]},
         "k_ablation": two | {"ks": [1, 3]},
         "gpt_series": {"k": 4, "few": 2},
@@ -83,34 +84,58 @@ def test_each_section_offers_its_notebook_its_numbers_and_the_repository(html):
         assert "this run" in set(pd.read_csv(html / numbers)["source"]) and 'href="https://example.org/book"' in page
 
 
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_book_works_from_disk_with_no_network(html, width):
+def test_a_rerun_opens_with_a_sentence_of_its_own(html):
+    for name in ["index", *PAPER_SECTIONS, "label_prior", "model_size", "meta_training"]:
+        opening = (html / f"{name}.html").read_text().split("<h1>")[-1].split("<h2>")[0]
+        assert 'class="icl-answer">In this run' in opening, name
+
+
+@pytest.fixture(params=[1280, 375])
+def page(request):
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
     if not chromium and not os.environ.get("CI"):
         pytest.skip("needs Chromium")
-    problems = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_context(offline=True, viewport={"width": width, "height": 800}).new_page()
-        page.on("pageerror", lambda error: problems.append((page.url, error.message)))
-        page.on("requestfailed", lambda request: problems.append((page.url, request.url)))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
-        for file in (path for path in sorted(html.rglob("*.html")) if "_static" not in path.parts):
-            page.goto(file.as_uri())
-            if page.locator(".math").count():
-                page.wait_for_function("[...document.querySelectorAll('.math')].every(m => m.querySelector('svg'))")
-                assert not page.locator("[data-mjx-error]").count(), file
-            assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)"), file
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), file
-            for link in map(urlsplit, set(page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)"))):
-                target = Path(unquote(link.path))
-                if link.scheme == "file" and not (
-                    target.is_file() and (not link.fragment or f'id="{link.fragment}"' in target.read_text())
-                ):
-                    problems.append((file.name, link.geturl()))
-        page.goto((html / "index.html").as_uri())
-        assert page.locator(".search-button-field").count() == 1
-        assert "icl-companion contributors" in page.locator(".bd-footer-content").inner_text()
+        yield browser.new_context(offline=True, viewport={"width": request.param, "height": 800}).new_page()
+
+
+def test_the_explorer_follows_the_keyboard(html, page):
+    from playwright.sync_api import expect
+
+    page.goto((html / "explore.html").as_uri())
+    rows = pd.read_csv(next(html.glob("_downloads/*/explore-1.csv")))
+    page.get_by_label("Measure").focus()
+    for measure in ("calibrated", "AUC"):
+        page.keyboard.press("ArrowDown")
+        chosen = {name: page.get_by_label(name.capitalize(), exact=True).input_value() for name in ("task", "method")}
+        wanted = rows.merge(pd.DataFrame([chosen | {"measure": measure}]))
+        figures = page.locator("#icl-explorer .mark-text.role-mark text")
+        expect(figures).to_have_text([f"{score:.1f}" for score in wanted["score"]])
+        assert len(wanted) > 2
+
+
+def test_the_book_works_from_disk_with_no_network(html, page):
+    problems = []
+    page.on("pageerror", lambda error: problems.append((page.url, error.message)))
+    page.on("requestfailed", lambda request: problems.append((page.url, request.url)))
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
+    for file in (path for path in sorted(html.rglob("*.html")) if "_static" not in path.parts):
+        page.goto(file.as_uri())
+        if page.locator(".math").count():
+            page.wait_for_function("[...document.querySelectorAll('.math')].every(m => m.querySelector('svg'))")
+            assert not page.locator("[data-mjx-error]").count(), file
+        assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)"), file
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), file
+        for link in map(urlsplit, set(page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)"))):
+            target = Path(unquote(link.path))
+            if link.scheme == "file" and not (
+                target.is_file() and (not link.fragment or f'id="{link.fragment}"' in target.read_text())
+            ):
+                problems.append((file.name, link.geturl()))
+    page.goto((html / "index.html").as_uri())
+    assert page.locator(".search-button-field").count() == 1
+    assert "icl-companion contributors" in page.locator(".bd-footer-content").inner_text()
     assert not problems

@@ -21,12 +21,13 @@ from icl.runs import published
 from icl.prompts.cell import CELL
 from icl.grid import published_grid
 from icl.cli.notebooks import Section, sections
+from icl.cli.parameter_files import PUBLISHED, for_book
 
 found = pd.concat(experiment.run() for experiment in published_grid())
 assert len(found) == len(published.published().scores) and not found.duplicated([*CELL, "item", "option"]).any()
 assert set(found.groupby(CELL)["item"].nunique()) == {32}
-for name in set(sections()) - {"scoring", "gpt_series", "your_own_data"}:
-    if plan := Section(name).plan():
+for section in [*map(Section, sections()), *(own for own in for_book(PUBLISHED) if own.parameters)]:
+    if section.name not in ("scoring", "gpt_series", "your_own_data") and (plan := section.plan()):
         plan.run()
 print("torch" in sys.modules)
 """

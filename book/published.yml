@@ -1,0 +1,16 @@
+# The published book, which `icl book` builds when it is given no --params. Every score that it needs is in results/.
+# A section that is not named here keeps its notebook's defaults.
+index: &main
+  models: [gpt2-large, openai-community/gpt2]
+  per_model: &scored_so_far
+    gpt2-large: {methods: [direct], kinds: [multi-choice]}
+main_result: *main
+
+model_size:
+  models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, gpt2-large]
+  per_model: *scored_so_far
+
+claims:
+  models: [gpt2-large, openai-community/gpt2, HuggingFaceTB/SmolLM2-135M]
+explore:
+  models: [openai-community/gpt2, gpt2-large, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-135M-Instruct]
