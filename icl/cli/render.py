@@ -50,7 +50,8 @@ def _answer_first(notebook: nbformat.NotebookNode) -> None:
             cell.outputs = [output for output in cell.outputs if output not in answers]
             paragraphs = notebook.cells[0].source.split("\n\n")
             question, rest = (new_markdown_cell("\n\n".join(part)) for part in (paragraphs[:2], paragraphs[2:]))
-            answer = new_code_cell(outputs=answers, metadata={"tags": ["remove-input"]})
+            source = "# The answer, moved up."  # the book drops a cell that has no source
+            answer = new_code_cell(source, outputs=answers, metadata={"tags": ["remove-input"]})
             notebook.cells = [question, answer, rest, *notebook.cells[1:]]
             return
 

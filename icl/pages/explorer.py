@@ -103,12 +103,13 @@ def explorer(scores: pd.DataFrame) -> None:
     specification = _chart(rows).to_dict() | {"datasets": {"rows": records}}
     options = {"renderer": "svg", "actions": False, "bind": "#icl-menus"}
     start = Markup("vegaEmbed('#icl-explorer', {}, {});").format(*map(htmlsafe_json_dumps, (specification, options)))
+    library = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     html.export(rows, "figures/{section}-scores.csv")
     show(
         tag("div", id="icl-menus"),
         tag("div", id="icl-explorer"),
         tag("p", caption, class_="icl-caption"),
-        tag("script", Markup(vl_convert.javascript_bundle())),  # type: ignore[call-arg]
+        tag("script", Markup(f"(() => {{ {library} }})();")),  # in a function, or its names clash with the page's
         tag("script", start),
         metadata={html.NUMBERS: html.as_csv(rows)},
     )
