@@ -153,3 +153,6 @@ def test_the_readmes_headline_is_what_the_results_say():
     }
     for kind, sentence in sentences.items():
         assert sentence.format(**gap[kind]) in readme
+    dealt = icl.Experiment(tasks="paper", kinds="classification", methods="direct", variants=["shuffled", "random"])
+    [prior] = icl.compare(dealt.run(), "shuffled", "random").query("task == 'average'")["difference"]
+    assert f"Of the {gap['classification', 'direct']:.1f}, {prior:.1f} come from" in readme
