@@ -58,11 +58,11 @@ def _parts(ours: pd.DataFrame, paper: pd.DataFrame | None) -> Iterator[tuple[str
         paper = paper[paper["variant"].isin(ours["variant"]) & paper["k"].isin([0, *ours["k"]])]
         if paper.loc[paper["k"] > 0, "k"].nunique() > 1:
             paper = paper[paper["k"].isin([0, 16])]  # `by_k` draws the others
-    for title, rows in frames.by_kind(ours):
-        theirs = the_paper.beside(paper, rows)
-        if len({*rows["setting"], *theirs["setting"]}) <= MOST_GROUPS:
-            yield title, rows, theirs
-            continue
+    kinds = [(title, rows, the_paper.beside(paper, rows)) for title, rows in frames.by_kind(ours)]
+    if all(len({*rows["setting"], *theirs["setting"]}) <= MOST_GROUPS for _, rows, theirs in kinds):
+        yield from kinds
+        return
+    for title, rows, _ in kinds:
         for method, own in rows.groupby("method", sort=False):
             settings = [tuple(name for name in setting if name != method) for setting in own["setting"]]
             yield f"{title}, {method}", own.assign(setting=settings), the_paper.beside(paper, own)
