@@ -47,7 +47,10 @@ def _answer_first(notebook: nbformat.NotebookNode) -> None:
     for cell in notebook.cells:
         answers = [output for output in cell.get("outputs", []) if ANSWER in output.get("metadata", {})]
         if answers and notebook.cells[0].cell_type == "markdown":
-            cell.outputs = [output for output in cell.outputs if output not in answers]
+            if cell.outputs == answers and "hide-input" in cell.metadata.get("tags", []):
+                cell.metadata["tags"] = ["remove-input"]  # its code holds the words for another run, the published one
+            else:
+                cell.outputs = [output for output in cell.outputs if output not in answers]
             paragraphs = notebook.cells[0].source.split("\n\n")
             question, rest = (new_markdown_cell("\n\n".join(part)) for part in (paragraphs[:2], paragraphs[2:]))
             source = "# The answer, moved up."  # the book drops a cell that has no source

@@ -11,6 +11,8 @@ from icl.pages.html import ANSWER, show, tag
 from icl.prompts.cell import CELL
 from icl.runs.published import published
 
+TOO_FEW = "Intervals need three seeds, whose results are not all equal."
+
 
 def design(scores: pd.DataFrame) -> str:
     """A short name for a run's cells and items. It ignores the losses, and how a model was spelt."""
@@ -56,9 +58,12 @@ def in_brief(differences: pd.DataFrame) -> str:
     lead = f"In this run, {side(first)} minus {side(second)} is"
     if len(found) == 1:
         [only] = found
-        size = points(only) if only.decides else f"{number(only.value)} points, with no usable interval"
-        return f"{lead} {size}."
+        if only.decides:
+            return f"{lead} {points(only)}."
+        return f"{lead} {number(only.value)} points, with no usable interval. {TOO_FEW}"
     least, most = (number(extreme(one.value for one in found), signed=True) for extreme in (min, max))
+    if not any(one.decides for one in found):
+        return f"{lead} between {least} and {most} points, with no usable interval. {TOO_FEW}"
     above, below = (sum(one.sign == sign for one in found) for sign in (1, -1))
     return (
         f"{lead} between {least} and {most} points: clearly above zero in {above or 'none'} of "

@@ -110,7 +110,7 @@ def test_the_explorer_follows_the_keyboard(html, page):
     page.get_by_label("Measure").focus()
     for measure in ("calibrated", "AUC"):
         page.keyboard.press("ArrowDown")
-        chosen = {name: page.get_by_label(name.capitalize(), exact=True).input_value() for name in ("task", "method")}
+        chosen = {name: page.locator(f"select[name={name}]").input_value() for name in ("task", "method")}
         wanted = rows.merge(pd.DataFrame([chosen | {"measure": measure}]))
         figures = page.locator("#icl-explorer .mark-text.role-mark text")
         expect(figures).to_have_text([f"{score:.1f}" for score in wanted["score"]])

@@ -114,7 +114,7 @@ def test_a_section_follows_its_run_whatever_kernels_are_installed(cli, model, tm
     status, _, errors = cli(*arguments)
     assert status == 0 and "tokens" in errors and "left" in errors
     page = (tmp_path / "main_result.html").read_text()
-    assert "seeds 5 and 6; 4 items" in page and "Intervals need three seeds" in page and "inconclusive" in page
+    assert "seeds 5 and 6; 4 items" in page and "Intervals need three seeds" in page and "no usable interval" in page
     assert "This is one chapter of" in page and "seeds = [5, 6]" in page and "openai-community" not in page
     assert "GPT-2 124M" not in page and "not the paper" in page
     assert not any(junk in page for junk in ("Scoring ", "np.float64", "nan ", "jupyter-widgets", 'src="http'))
@@ -155,6 +155,7 @@ def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tm
     notebook_of(folder / "index.ipynb", "1 / 0")
     notebook_of(folder / "slow.ipynb", "import time; time.sleep(300)")  # runs beside it, and must not be waited for
     monkeypatch.setattr(notebooks, "FOLDER", folder)
+    monkeypatch.setattr("icl.cli.parameter_files.PUBLISHED", None)  # it names the real book's sections
     (html := tmp_path / "out/html").mkdir(parents=True)
     (html / "index.html").write_text("good")
     assert "not from an earlier build" in cli("book", "--out", html.parent)[2]
