@@ -48,7 +48,7 @@ def matmul_rate(options: RunOptions) -> float:
     place = choose_device(options.device)
     n = 1024 if place.type == "cpu" else 4096
     x = torch.ones(n, n, device=place, dtype=getattr(torch, options.dtype))
-    onednn = place.type == "cpu" and options.dtype == "float32" and kernels.has_onednn()
+    onednn = place.type == "cpu" and options.dtype == "float32" and kernels.prefers_onednn()
     times: list[float] = []
     while len(times) < 2 or (sum(times) < 1 and len(times) < 50):
         start = time.perf_counter()

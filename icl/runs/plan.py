@@ -75,9 +75,9 @@ class Plan:
         return job
 
     def _by_model(self) -> dict[Checkpoint, list[Job]]:
-        """The jobs that have work left."""
+        """The jobs that have work left. Those that differ only in k are neighbours, since they begin alike."""
         by_model: dict[Checkpoint, list[Job]] = {}
-        for job in self.jobs:
+        for job in sorted(self.jobs, key=lambda job: (job.cell._replace(k=0), job.cell.k)):
             if job.missing:
                 checkpoint = self.sources.checkpoint(job.cell.model, job.cell.method)
                 by_model.setdefault(checkpoint, []).append(job)

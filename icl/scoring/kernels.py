@@ -1,6 +1,7 @@
 """Faster float32 kernels for x86 processors, used only while the tree engine runs. The arithmetic is the same.
 
-PyTorch sends float32 matrix products to MKL, which on AMD processors can be far slower than oneDNN, its other library.
+PyTorch sends float32 matrix products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN, its other library,
+uses it.
 """
 
 import math
@@ -26,6 +27,11 @@ Forward = Callable[[torch.Tensor], torch.Tensor]
 def has_onednn() -> bool:
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     return x86 and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def prefers_onednn() -> bool:
+    """Without AVX-512, MKL is the faster of the two."""
+    return has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
@@ -55,7 +61,8 @@ def gelu(x: torch.Tensor) -> torch.Tensor:
 
 def kernels_for(model: Any) -> Callable[[], AbstractContextManager[None]]:
     """A context inside which the model's layers use the faster kernels. Outside it they compute as ever."""
-    onednn = has_onednn() and all(p.device.type == "cpu" and p.dtype == torch.float32 for p in model.parameters())
+    float32_on_cpu = all(p.device.type == "cpu" and p.dtype == torch.float32 for p in model.parameters())
+    onednn = float32_on_cpu and prefers_onednn()
     forwards: dict[torch.nn.Module, Forward] = {}
     for module in model.modules():
         if type(module) is NewGELUActivation:  # GPT-2 spells this out in eight operations

@@ -22,6 +22,7 @@ CHUNK = {"cpu": 256, "mps": 512, "cuda": 2048}  # tokens in one pass
 SPARSE_CHUNK = 768  # where masked attention is skipped, and so does not grow with the chunk
 LOGITS = {"cpu": 7_500_000, "mps": 2**25, "cuda": 2**27}  # logits in memory at once
 LONG_TRUNK = 128  # tokens. A shorter pass would multiply too few rows by each weight.
+BY_CHANCE = 32  # tokens that unrelated prompts may share. Reusing them would make rounding depend on what ran before.
 
 
 class TreeScorer:
@@ -63,7 +64,9 @@ class TreeScorer:
         nodes = torch.arange(len(token), device=self.model.device)
 
         trunk = tree.token[: tree.trunk].tolist()
-        reused = self._reuse(trunk, nodes)
+        reused = self._reuse(trunk)
+        self._cache.restart(reused, capacity=int(tree.depth.max()) + 1)
+        depths = np.append(tree.depth, tree.trunk)  # the walk ends at the trunk's tip, where the next may start
         path = nodes[:reused]  # the ancestors of the next node, whose keys and values are in the cache
         losses = []
         with self._kernels():
@@ -71,16 +74,14 @@ class TreeScorer:
                 chunk = nodes[start:stop]
                 first, last = np.searchsorted(scored, [start, stop]).tolist()
                 mask = self._mask(path, chunk, end)
+                goes_on = (end[chunk] > stop) | (chunk < tree.trunk)
+                path = self._keep_ancestors(path, chunk, goes_on, depths[start : stop + 1])
                 hidden = self._forward(token[start:stop], depth[start:stop], mask, scored_nodes[first:last] - start)
 
                 for low, high in _parts(first, last, self.block):
                     asked = slice(*np.searchsorted(row_of_asked, [low, high]))
                     block = hidden[low - first : high - first]
                     losses.append(head.losses(self.model, block, rows[asked] - low, wanted[asked]))
-
-                if stop < len(token):
-                    goes_on = end[chunk] > stop
-                    path = self._keep_ancestors(path, chunk, goes_on, depths=tree.depth[start : stop + 1])
         self._cached = trunk
         return torch.cat(losses).tolist()
 
@@ -90,13 +91,11 @@ class TreeScorer:
             return _parts(start, tree.trunk, longest) + _parts(tree.trunk, len(tree.token), longest)
         return _parts(start, len(tree.token), longest)
 
-    def _reuse(self, trunk: list[int], nodes: torch.Tensor) -> int:
-        """How many nodes need not be run again, since the batches of one cell have the same demonstrations."""
+    def _reuse(self, trunk: list[int]) -> int:
+        """How many nodes need not be run again, since the last call began with the same demonstrations."""
         common = common_length(trunk, self._cached)
         self._cached = []  # until this walk has ended
-        kept = common if common > 0.9 * len(trunk) else 0
-        self._cache.keep(kept, nodes[:0])
-        return kept
+        return common if common > min(0.9 * len(trunk), BY_CHANCE) else 0
 
     def _mask(self, path: torch.Tensor, chunk: torch.Tensor, end: torch.Tensor) -> torch.Tensor:
         """Each node of the chunk sees itself and its ancestors."""
@@ -122,7 +121,7 @@ class TreeScorer:
         in_place = min(int(depths.min()), len(path))
         ancestors_first = (~goes_on).int().argsort(stable=True)  # `nonzero` would wait for a GPU
         moved = ancestors_first[: int(depths[-1]) - in_place]
-        self._cache.keep(in_place, moved + len(path))
+        self._cache.keep_next(in_place, moved)
         return torch.cat([path[:in_place], chunk[moved]])
 
 

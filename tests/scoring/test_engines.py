@@ -13,7 +13,7 @@ from tiny_models import ARCHITECTURES, tiny
 
 import icl
 from icl.prompts.layout import Request
-from icl.scoring import sparse
+from icl.scoring import kernels, sparse
 from icl.scoring.checked import CheckedScorer
 from icl.scoring.checkpoint import Checkpoint, Source
 from icl.scoring.loading import load_model
@@ -140,7 +140,17 @@ def test_a_model_that_our_attention_does_not_suit_keeps_the_tree(gpt2, monkeypat
     assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
 
 
-def test_weights_keep_their_values_their_memory_and_their_file(model):
+@pytest.mark.skipif(not kernels.has_onednn(), reason="needs oneDNN")
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+@pytest.mark.parametrize("onednn", [True, False])
+def test_either_library_gives_plain_scores(architecture, onednn, monkeypatch):
+    monkeypatch.setattr(kernels, "prefers_onednn", lambda: onednn)
+    network, requests = tiny(architecture), cell_like(200)
+    assert_same(TreeScorer(network).score(requests), PlainScorer(network).score(requests), requests)
+
+
+def test_weights_keep_their_values_their_memory_and_their_file(model, monkeypatch):
+    monkeypatch.setattr(kernels, "prefers_onednn", kernels.has_onednn)
     file = Path(model, "model.safetensors")
     saved, loaded = file.read_bytes(), load_model(Checkpoint(Source(model)), RunOptions(device="cpu"))
     before = [(weight.data_ptr(), weight.detach().clone()) for weight in loaded.parameters()]
@@ -165,6 +175,24 @@ def test_a_second_batch_does_not_run_the_demonstrations_again(gpt2):
     with gpt2.transformer.wte.register_forward_hook(lambda layer, inputs, output: lengths.append(output.shape[1])):
         scorer.score(requests[4:])
     assert sum(lengths) < 10
+
+
+def test_the_cache_is_no_larger_than_the_longest_prompt(gpt2):
+    scorer = TreeScorer(gpt2)
+    scorer.score([Request((2,) * 20 + (item,) * 30, (3,)) for item in range(3, 40)])
+    assert {slots.shape[2] for layer in scorer._cache.layers for slots in layer.slots} == {50}
+
+
+def test_a_larger_k_does_not_run_the_smaller_ones_demonstrations_again(model, monkeypatch):
+    reused, reuse = [], TreeScorer._reuse
+    experiment = icl.Experiment(
+        models=model, tasks="bundled-topic", methods="direct", variants="gold", seeds=[1, 2], ks=[4, 8], n_eval=2
+    )
+    expected = experiment.run(fresh=True, engine="plain")
+    experiment.run(fresh=True)  # loads and checks the model
+    monkeypatch.setattr(TreeScorer, "_reuse", lambda self, trunk: reused.append(reuse(self, trunk)) or reused[-1])
+    assert experiment.run(fresh=True)["nll"].tolist() == pytest.approx(expected["nll"].tolist(), abs=1e-4)
+    assert [count > 32 for count in reused] == [False, True, False, True]
 
 
 ON_APPLE = "MPS backend out of memory (MPS allocated: 9.00 GiB, other allocations: 1.00 MiB, max allowed: 9.32 GiB)."
