@@ -1,4 +1,3 @@
-import gc
 import os
 import subprocess
 import sys
@@ -8,6 +7,7 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 
+from icl.cli.startup import QUICK_START
 from icl.runs import plan, published
 
 ROOT = Path(__file__).parent.parent
@@ -18,7 +18,8 @@ PAPER_SECTIONS = [
     *("input_label_mapping", "input_distribution", "label_space", "pair_format"),
 ]
 
-gc.set_threshold(100_000)  # speeds up importing torch
+exec(QUICK_START)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT / "tests/startup")]))
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

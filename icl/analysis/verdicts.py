@@ -89,23 +89,24 @@ class _Trial:
 
     @cached_property
     def _baselines(self) -> pd.DataFrame:
-        """The `gold` and `none` runs of the tasks and seeds that the claim was measured on."""
+        """The averages of `gold` and `none` over the tasks and seeds that the claim was measured on."""
         used = shared_items(self.scope, self.sides)[["method", "task", "seed"]].drop_duplicates()
         rows = self.scope[self.scope["variant"].isin(["gold", "none"])].merge(used)
-        return runs(rows) if len(rows) else rows
+        if rows.empty:
+            return rows
+        setting = ["method", "kind", "variant", "template", "k"]
+        by_task = runs(rows).groupby([*setting, "task"])[["score", "chance", "majority"]].mean()
+        return by_task.groupby(setting).mean().reset_index()
 
     def has_gain(self, method: str, kind: str) -> bool:
         """Whether gold demonstrations beat, on average, no demonstrations, chance and the majority answer."""
-        rows = self._baselines[(self._baselines["method"] == method) & (self._baselines["kind"] == kind)]
-        if not (rows["variant"] == "gold").any():
+        rows = [row for row in self._baselines.itertuples() if (row.method, row.kind) == (method, kind)]
+        without = {row.template: row.score for row in rows if row.variant == "none"}
+        golds = [row for row in rows if row.variant == "gold"]
+        if not golds:
             return True  # there is no telling
-        by_task = rows.groupby(["variant", "template", "k", "task"])[["score", "chance", "majority"]].mean()
-        averages = by_task.groupby(["variant", "template", "k"]).mean()
-        for (template, _), gold in averages.loc["gold"].iterrows():
-            none = averages["score"].get(("none", template, 0), 0)
-            if gold["score"] > max(none, gold["chance"], gold["majority"]):
-                return True  # where two ks or templates are compared, a gain under either will do
-        return False
+        # Where two ks or templates are compared, a gain under either will do.
+        return any(gold.score > max(without.get(gold.template, 0), gold.chance, gold.majority) for gold in golds)
 
     def decide(self, table: pd.DataFrame, method: str, kind: str) -> dict[str, Any] | None:
         rows = table[(table["method"] == method) & (table["kind"] == kind)]

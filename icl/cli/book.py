@@ -11,6 +11,7 @@ import nbformat
 from icl.cli import assignments, chapters, executing
 from icl.cli.notebooks import Section
 from icl.cli.render import mathjax
+from icl.cli.startup import QUICK_START
 from icl.common.errors import IclError, SectionError
 from icl.common.files import HOME
 
@@ -41,7 +42,8 @@ def build(book: list[Section], out: Path, repository: str = "", together: bool =
             nbformat.write(assignments.student_view(name), source / "assignments" / f"{name}.ipynb")
 
         print("Rendering", file=sys.stderr)
-        command = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()", "build", str(source)]
+        jupyter_book = f"{QUICK_START}; from jupyter_book.cli.main import main; main()"
+        command = [sys.executable, "-P", "-c", jupyter_book, "build", str(source)]
         result = subprocess.run(
             [*command, "-W", "--keep-going", "-q", "--path-output", scratch], capture_output=True, text=True
         )

@@ -16,6 +16,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
+from icl.cli.startup import QUICK_START
 from icl.common.errors import IclError, SectionError, brief
 from icl.pages.html import OUT
 from icl.scoring.options import RAY
@@ -26,7 +27,7 @@ _COMMAND = [
     # The working folder comes last, so that a user's modules import, and an icl.py or a random.py there hides nothing.
     "--InteractiveShellApp.ignore_cwd=True",
     "--IPKernelApp.exec_lines=import os, sys; sys.path.append(os.getcwd())",
-    "--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000)",  # collecting is a quarter of importing torch
+    f"--IPKernelApp.exec_lines={QUICK_START}",
 ]
 _NO_WIDGETS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
 

@@ -14,6 +14,7 @@ import typer
 from icl.cli import course
 from icl.cli.check import check
 from icl.cli.protect import protect
+from icl.cli.startup import QUICK_START
 from icl.common.errors import IclError, IclWarning, SectionError, warn
 from icl.scoring.options import RAY
 
@@ -147,6 +148,7 @@ app.add_typer(course.commands)
 
 
 def main() -> None:
+    exec(QUICK_START, {})
     show_other = warnings.showwarning
     seen: set[str] = set()
 

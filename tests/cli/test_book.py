@@ -13,6 +13,8 @@ from conftest import PAPER_SECTIONS, ROOT, SHARED, python
 
 from icl.cli.notebooks import sections
 
+PHONE, DESKTOP = {"width": 375, "height": 800}, {"width": 1280, "height": 800}
+
 
 def files_in(folder):
     return {
@@ -90,8 +92,8 @@ def test_a_rerun_opens_with_a_sentence_of_its_own(html):
         assert 'class="icl-answer">In this run' in opening, name
 
 
-@pytest.fixture(params=[1280, 375])
-def page(request):
+@pytest.fixture
+def page():
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
@@ -99,12 +101,14 @@ def page(request):
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_context(offline=True, viewport={"width": request.param, "height": 800}).new_page()
+        yield browser.new_context(offline=True, viewport=PHONE).new_page()
 
 
-def test_the_explorer_follows_the_keyboard(html, page):
+@pytest.mark.parametrize("screen", [PHONE, DESKTOP])
+def test_the_explorer_follows_the_keyboard(html, page, screen):
     from playwright.sync_api import expect
 
+    page.set_viewport_size(screen)
     page.goto((html / "explore.html").as_uri())
     rows = pd.read_csv(next(html.glob("_downloads/*/explore-1.csv")))
     page.get_by_label("Measure").focus()
@@ -123,12 +127,16 @@ def test_the_book_works_from_disk_with_no_network(html, page):
     page.on("requestfailed", lambda request: problems.append((page.url, request.url)))
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
     for file in (path for path in sorted(html.rglob("*.html")) if "_static" not in path.parts):
+        page.set_viewport_size(PHONE)
         page.goto(file.as_uri())
         if page.locator(".math").count():
             page.wait_for_function("[...document.querySelectorAll('.math')].every(m => m.querySelector('svg'))")
             assert not page.locator("[data-mjx-error]").count(), file
-        assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)"), file
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), file
+        for screen in (PHONE, DESKTOP):
+            page.set_viewport_size(screen)
+            page.wait_for_function("[...document.images].every(i => i.complete)")
+            assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)"), file
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), file
         for link in map(urlsplit, set(page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)"))):
             target = Path(unquote(link.path))
             if link.scheme == "file" and not (

@@ -15,7 +15,6 @@ from conftest import python
 from coursework import cell_with, completed, saved_by_conda, solution
 
 from icl.cli import assignments
-from icl.cli.coursework.grader import QUICK_START
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")  # otter's own use of pandas is deprecated
 POINTS = {"scoring": 20, "demonstrations": 18, "replication": 29}  # those graded automatically
@@ -75,7 +74,7 @@ def test_on_otters_path_for_colab_one_cell_installs_and_the_checks_run(week, tmp
     assert ["%pip" in cell for cell in code] == [True] + [False] * (len(code) - 1)
     arguments = json.dumps(code), folder / "demonstrations-handout.zip"
     pip = {"PIP_TARGET": tmp_path / "site", "PIP_NO_DEPS": 1, "PIP_NO_INDEX": 1}
-    output = python("-c", f"{QUICK_START}\n{COLAB}", *arguments, cwd=tmp_path, IPYTHONDIR=tmp_path, **pip)
+    output = python("-c", COLAB, *arguments, cwd=tmp_path, IPYTHONDIR=tmp_path, **pip)
     assert "IPythonInterpreter.COLAB" in output and (tmp_path / "site" / "icl").is_dir()
     assert output.count("All test cases passed") == 4
 

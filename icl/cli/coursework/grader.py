@@ -16,10 +16,9 @@ import psutil
 from nbformat import NotebookNode
 
 from icl.cli.coursework.submissions import Ungraded
+from icl.cli.startup import QUICK_START
 
 MEMORY = 2 * 10**9  # bytes for one submission
-# Importing otter is most of the work, and half of that is collecting garbage and an optional parser of jsonschema's.
-QUICK_START = "import gc, sys; gc.set_threshold(100_000); sys.modules['rfc3987_syntax'] = None"
 _FAILURE = re.compile(r"Error at line \d+ in test .*\n.*\n *(?:AssertionError: )?(.*)")  # otter's three lines
 
 

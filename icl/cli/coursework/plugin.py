@@ -14,8 +14,8 @@ import nbformat
 from otter.plugins import AbstractOtterPlugin
 from otter.run.run_autograder.utils import OtterRuntimeError
 
-from icl.cli.coursework.grader import QUICK_START
 from icl.cli.coursework.submissions import assignment_of
+from icl.cli.startup import QUICK_START
 
 _INSTALL = re.compile(r"^([ \t]*)(?:[%!](?:python3? -m |uv )?(?:pip3?|conda|mamba)|pip(?= install)) .*$", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:import \w|from (?!__future__)[\w.]+ import [\w*])[^(\\\n]*$", re.MULTILINE)
