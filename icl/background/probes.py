@@ -21,7 +21,7 @@ _CAPITALS = (
     "Portugal Lisbon, Australia Canberra, Hungary Budapest, Chile Santiago, Finland Helsinki, Ghana Accra, Iran "
     "Tehran, Sweden Stockholm, Vietnam Hanoi, Germany Berlin, Nepal Kathmandu, Morocco Rabat, Belgium Brussels"
 )
-MAX_SHOTS = 8  # each probe has this many examples to show, and twenty to ask
+MAX_SHOTS, QUESTIONS = 8, 20  # each probe has this many examples to show, and to ask
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Probe:
         """The prompts and their answers. The questions asked are the same for any number of shots."""
         pairs = [self.pairs[i] for i in np.random.RandomState(seed).permutation(len(self.pairs))]
         shown = "".join(f"{self.question.format(x)} {y}\n" for x, y in pairs[:shots])
-        asked = pairs[MAX_SHOTS:]
+        asked = pairs[-QUESTIONS:]
         return [f"{self.instruction}\n{shown}{self.question.format(x)}" for x, _ in asked], [y for _, y in asked]
 
 

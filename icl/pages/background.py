@@ -1,7 +1,9 @@
 """What the chapter on GPT-1 to GPT-3 shows. Everything is computed while the page is built."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -58,12 +60,14 @@ def surprise(model: str, text: str, device: str = "auto") -> None:
 
 def _perplexity(network: Any, vocabulary: Vocabulary, words: list[str]) -> float:
     """For each word after the first, of as many as fit the window."""
-    ids = vocabulary.begin + vocabulary.encode(" ".join(words))
-    if vocabulary.window and len(ids) > vocabulary.window:
-        return _perplexity(network, vocabulary, words[:-1])
-    first = len(vocabulary.begin + vocabulary.encode(words[0]))
-    [loss] = PlainScorer(network).score([Request(ids[:first], ids[first:])])
-    return float(np.exp(loss / (len(words) - 1)))
+
+    def ids_of(n: int) -> tuple[int, ...]:
+        return vocabulary.begin + vocabulary.encode(" ".join(words[:n]))
+
+    fitting = bisect_right(range(1, len(words) + 1), vocabulary.window or inf, key=lambda n: len(ids_of(n)))
+    context = ids_of(1)
+    [loss] = PlainScorer(network).score([Request(context, ids_of(fitting)[len(context) :])])
+    return float(np.exp(loss / (fitting - 1)))
 
 
 def perplexity(models: Sequence[str], seed: int, sentences: int = 20, device: str = "auto") -> None:
@@ -129,7 +133,6 @@ def shots(models: Sequence[str], few: int, seed: int, device: str = "auto") -> N
         raise IclError(f"few = {few} will not do. Choose from 2 to {probes.MAX_SHOTS} examples.")
     rows: list[Any] = []
     cards = []
-    answers: list[str] = []
     for model, name in short_names(as_list(models)).items():
         network, vocabulary = _load(model, device)
         if vocabulary.encode("a\nb") == vocabulary.encode("a b"):
@@ -148,7 +151,7 @@ def shots(models: Sequence[str], few: int, seed: int, device: str = "auto") -> N
                 text = tag("div", prompts[0], " ", tag("mark", written[0] or "∅"), class_="icl-prompt")
                 cards.append(tag("div", tag("strong", f"{name}, {count(n, 'example')}"), text))
     caption = (
-        f"Share of {len(answers) or 'the'} questions for which the first word written is right, with 95% Wilson "
+        f"Share of {probes.QUESTIONS} questions for which the first word written is right, with 95% Wilson "
         "intervals over the questions. The probes are model-labelled, and one draw of examples is used."
     )
     show(

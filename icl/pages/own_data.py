@@ -150,9 +150,11 @@ def predicted_labels(scores: pd.DataFrame) -> None:
         counts["True"] = run["gold_label"].value_counts()  # the same in every run
         counts[f"{method} {variant}"] = run["predicted_label"].value_counts()
     frame = pd.DataFrame(counts).fillna(0).astype(int).sort_index()
+    if len(frame) < len(frame.columns):  # the longer side runs down the page
+        frame = frame.T
     rows = [[label, *row] for label, row in frame.iterrows()]
     caption = "How often each answer was the true one, and how often it was given, over all seeds."
-    show(table(["Answer", *frame.columns], rows, caption))
+    show(table(["", *frame.columns], rows, caption))
 
 
 def one_prompt(task: Reading, scores: pd.DataFrame, experiment: Experiment | None = None) -> None:

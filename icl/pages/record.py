@@ -111,7 +111,7 @@ def windows() -> None:
         "GPT-2, channel, 16 gold demonstrations, five seeds; the authors' columns cover whole evaluation splits. "
         f"The other {len(revised) - len(rows)} tasks keep all 16 under both protocols."
     )
-    show(table(["Task", "Prompts cut (authors)", "Whole demonstrations (authors)", "Kept (revised)"], rows, caption))
+    show(table(["Task", "Prompts cut (authors)", "Kept whole (authors)", "Kept (revised)"], rows, caption))
 
 
 def sizes() -> None:

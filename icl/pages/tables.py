@@ -1,5 +1,6 @@
 """The book's tables. Averages are shown, and the rows for single tasks are folded away."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -49,12 +50,20 @@ def summary(summary: pd.DataFrame) -> None:
     )
 
 
+def _with_short_names(comparison: str) -> str:
+    if not (between := re.fullmatch(r"(.*\)) in (.*), less that in (.*)", comparison)):
+        return comparison
+    difference, *sides = between.groups()
+    first, second = short_names(sides).values()
+    return f"{difference} in {first}, less that in {second}"
+
+
 def comparisons(*differences: pd.DataFrame) -> None:
     """Results of `compare`, in one table."""
     if not differences:
         return
     rows = pd.concat(differences)
-    rows["what"] = rows["comparison"]
+    rows["what"] = rows["comparison"].map(_with_short_names)
     if "variant" in rows:
         rows["what"] += ", " + rows["variant"]
     rows["what"] += rows["calibrated"].map({True: ", calibrated", False: ""})

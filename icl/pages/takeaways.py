@@ -38,6 +38,14 @@ def average(rows: pd.DataFrame, **where: object) -> Estimate:
     return only
 
 
+def distances(summary: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:
+    """How far each of one model's averages is from the paper's bar. Its random labels are our `random-authors`."""
+    ours = summary[summary["task"] == AVERAGE]
+    like = paper["variant"].mask((paper["variant"] == "random") & (paper["kind"] == "classification"), "random-authors")
+    both = ours.merge(paper.assign(variant=like), on=["method", "kind", "variant"], suffixes=("", "_paper"))
+    return (both["score"] - both["score_paper"]).abs()
+
+
 def points(found: Estimate) -> str:
     return f"{number(found.value)} points (95% interval {number(found.low)} to {number(found.high)})"
 
@@ -56,16 +64,14 @@ def in_brief(differences: pd.DataFrame) -> str:
     found = averages(differences)
     first, second = differences["comparison"].iloc[0].split(" − ", 1)
     lead = f"In this run, {side(first)} minus {side(second)} is"
-    if len(found) == 1:
-        [only] = found
-        if only.decides:
-            return f"{lead} {points(only)}."
-        return f"{lead} {number(only.value)} points, with no usable interval. {TOO_FEW}"
     least, most = (number(extreme(one.value for one in found), signed=True) for extreme in (min, max))
+    size = number(found[0].value) if len(found) == 1 else f"between {least} and {most}"
     if not any(one.decides for one in found):
-        return f"{lead} between {least} and {most} points, with no usable interval. {TOO_FEW}"
+        return f"{lead} {size} points, with no usable interval. {TOO_FEW}"
+    if len(found) == 1:
+        return f"{lead} {points(found[0])}."
     above, below = (sum(one.sign == sign for one in found) for sign in (1, -1))
     return (
-        f"{lead} between {least} and {most} points: clearly above zero in {above or 'none'} of "
+        f"{lead} {size} points: clearly above zero in {above or 'none'} of "
         f"{count(len(found), 'setting')}, and clearly below in {below or 'none'}."
     )

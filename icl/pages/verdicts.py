@@ -10,7 +10,7 @@ from icl.analysis.claims import CLAIMS, Claim
 from icl.analysis.pairing import AVERAGE
 from icl.analysis.verdicts import NOT_MEASURED, VERDICTS
 from icl.common.words import count, listing, number, short_names
-from icl.pages.html import show, table, tag
+from icl.pages.html import ANSWER, show, table, tag
 from icl.pages.words import interval
 
 _CAPTION = (
@@ -65,7 +65,7 @@ def tally(judged: pd.DataFrame) -> pd.DataFrame:
 
 
 def verdict_overview(judged: pd.DataFrame) -> None:
-    """One row for each claim, with how many settings got each verdict."""
+    """One row for each claim, with how many settings got each verdict. A page opens with it."""
     names = short_names(judged["model"].unique())
 
     def badges(rows: pd.DataFrame) -> Markup:
@@ -78,7 +78,7 @@ def verdict_overview(judged: pd.DataFrame) -> None:
         for claim, rows in judged.groupby("claim", sort=False)
     ]
     caption = "A claim is judged in up to four settings: direct or channel scoring, of classification or multi-choice."
-    show(table(["The paper's finding (section)", *names.values()], lines, caption))
+    show(table(["The paper's finding (section)", *names.values()], lines, caption), metadata={ANSWER: caption})
 
 
 def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:

@@ -46,6 +46,9 @@ def bars(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
             figure.rows += (drawn,)
             labels = drawn["setting"].map(", ".join) + ", " + drawn["variant"]
             figure.description += f"Bar chart. {frames.readings(title, labels, drawn['score'])} "
+        top = min(max(axes.get_ylim()[1] for axes in panels), 105)
+        for axes in panels:
+            axes.set_ylim(0, top)
         figure.cites_paper = any(len(theirs) for _, _, theirs in parts)
         if figure.cites_paper:
             panels[-1].fill([], [], facecolor="white", edgecolor=INK, hatch="////", label="the paper's")
@@ -93,6 +96,6 @@ def _draw(axes: Axes, ours: pd.DataFrame, theirs: pd.DataFrame, colours: dict[st
     letters = max(11, 44 // len(settings))
     ticks = ["\n".join(textwrap.fill(name, letters) for name in setting) for setting in settings]
     axes.set_xticks(range(len(settings)), ticks, fontsize=8.5)
-    axes.set(ylabel=frames.axis_label(ours), ylim=(0, min(axes.get_ylim()[1], 105)))
+    axes.set_ylabel(frames.axis_label(ours))
     axes.grid(axis="x", visible=False)
     return rows

@@ -37,9 +37,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
     frames.require(differences, "difference", "compare")
     paper = the_paper.comparable(paper, differences)
     rows = frames.with_settings(differences, always=["model", "method"])
-    apart = [name for name in ("kind", "metric", "comparison", "variant") if name in rows]
-    frames.one_each(rows, [*apart, "task"])
-    parts = [own for _, own in rows.sort_values("kind", kind="stable").groupby([*apart, "setting"], sort=False)]
+    parts = _by_panel(rows, "task")
     titles = [_title(own) for own in parts]
     tables = [pd.concat([_in_order(own), *_cited(paper, own)], ignore_index=True) for own in parts]
     return _forest(titles, tables)
@@ -71,15 +69,19 @@ def by_model(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fi
         raise IclError("This figure needs each model's average. Compare variants, and keep the rows of the averages.")
     rows = rows.drop(columns=["separators", "dtype"], errors="ignore")  # a model may have its own
     rows = frames.with_settings(rows, on_axis="model", always=["method"])
-    apart = [name for name in ("kind", "metric", "comparison", "variant") if name in rows]
-    frames.one_each(rows, [*apart, "model"])
     names = short_names(rows["model"].unique())
-    parts = [own for _, own in rows.sort_values("kind", kind="stable").groupby([*apart, "setting"], sort=False)]
+    parts = _by_panel(rows, "model")
     tables = []
     for own in parts:
         ours = own.assign(task=own["model"].map(names), is_ours=True)
         tables.append(pd.concat([ours, *_cited(paper, own)], ignore_index=True))
     return _forest([_title(own) for own in parts], tables)
+
+
+def _by_panel(rows: pd.DataFrame, on_axis: str) -> list[pd.DataFrame]:
+    apart = [name for name in ("kind", "metric", "comparison", "variant") if name in rows]
+    frames.one_each(rows, [*apart, on_axis])
+    return [own for _, own in rows.sort_values("kind", kind="stable").groupby([*apart, "setting"], sort=False)]
 
 
 def _forest(titles: list[str], tables: list[pd.DataFrame]) -> Figure:

@@ -102,8 +102,8 @@ def colours(variants: Iterable[str]) -> dict[str, str]:
 def panels(
     titles: Sequence[str], width: float = PANEL_WIDTH, height: float = 3.1
 ) -> Iterator[tuple[BookFigure, list[Axes]]]:
-    """A figure with a panel of this size for each title, two abreast, and one legend below them all."""
-    columns = min(2, len(titles))
+    """A figure with a panel of this size for each title, two abreast if narrow, and one legend below them all."""
+    columns = min(2, len(titles)) if width <= PANEL_WIDTH else 1
     rows = -(-len(titles) // columns)
     with mpl.rc_context(THEME):
         figure = BookFigure(figsize=(width * columns, height * rows + LEGEND_HEIGHT), layout="constrained")

@@ -83,3 +83,8 @@ def test_letters_that_no_font_has_get_one_note(tmp_path):
     with warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(tmp_path / "figure.png")
     assert [one.category for one in caught] == [icl.IclWarning]
+
+
+def test_bars_in_different_panels_have_one_scale():
+    summary = icl.summarise(icl.Experiment(tasks="six", seeds=[100, 13, 21]).run())
+    assert len({axes.get_ylim() for axes in plot.bars(summary).axes}) == 1
