@@ -1,9 +1,9 @@
 # The published book, which `icl book` builds when it is given no --params. Every score that it needs is in results/.
 # A section that is not named here keeps its notebook's defaults.
 index: &main
-  models: [gpt2-large, openai-community/gpt2]
+  models: [openai-community/gpt2, gpt2-large]
   per_model: &scored_so_far
-    gpt2-large: {methods: [direct], kinds: [multi-choice]}
+    gpt2-large: {methods: [direct]}
 main_result: *main
 
 model_size:

@@ -43,7 +43,7 @@ steps:
       seeds: [100, 13, 21, 42, 87]
       variants: [none, gold, random]
       methods: [direct]
-      tasks: &choice
+      tasks:
         [quarel, openbookqa, qasc, commonsense_qa, ai2_arc, codah, superglue-copa, dream, quartz-with_knowledge,
          quartz-no_knowledge]
   gpt2-large-pairs-direct:
@@ -59,7 +59,12 @@ steps:
   gpt2-large-texts-channel:
     - {<<: *large, methods: [channel], tasks: *texts}
   gpt2-large-choice-channel:
-    - {<<: *large, methods: [channel], tasks: *choice}
+    - <<: *large
+      methods: [channel]
+      tasks: [quarel, openbookqa, qasc, commonsense_qa, ai2_arc, codah, superglue-copa, quartz-with_knowledge,
+              quartz-no_knowledge]
+  gpt2-large-dream-channel:
+    - {<<: *large, methods: [channel], tasks: [dream]}
 
   # The label prior, told apart from the mapping.
   gpt2-prior:

@@ -8,6 +8,7 @@ from icl.analysis.intervals import Estimate
 from icl.analysis.pairing import AVERAGE
 from icl.common.words import count, number, side
 from icl.pages.html import ANSWER, show, tag
+from icl.plot.paper import by_its_own_draw
 from icl.prompts.cell import CELL
 from icl.runs.published import published
 
@@ -39,10 +40,9 @@ def average(rows: pd.DataFrame, **where: object) -> Estimate:
 
 
 def distances(summary: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:
-    """How far each of one model's averages is from the paper's bar. Its random labels are our `random-authors`."""
+    """How far each of one model's averages is from the paper's bar."""
     ours = summary[summary["task"] == AVERAGE]
-    like = paper["variant"].mask((paper["variant"] == "random") & (paper["kind"] == "classification"), "random-authors")
-    both = ours.merge(paper.assign(variant=like), on=["method", "kind", "variant"], suffixes=("", "_paper"))
+    both = ours.merge(by_its_own_draw(paper), on=["method", "kind", "variant"], suffixes=("", "_paper"))
     return (both["score"] - both["score_paper"]).abs()
 
 

@@ -56,6 +56,12 @@ def comparable(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame |
     return paper
 
 
+def by_its_own_draw(paper: pd.DataFrame) -> pd.DataFrame:
+    """In classification the paper's random labels are skewed, and so are the like of our `random-authors`."""
+    is_skewed = (paper["variant"] == "random") & (paper["kind"] == "classification")
+    return paper.assign(variant=paper["variant"].mask(is_skewed, "random-authors"))
+
+
 def beside(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame:
     """Those of the paper's rows that belong in one panel, each with a `setting`."""
     if paper is None or "method" not in ours or (ours["task"] != AVERAGE).all():

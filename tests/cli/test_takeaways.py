@@ -77,7 +77,7 @@ from icl.cli.parameter_files import PUBLISHED, for_book
 
 build([section for section in for_book(PUBLISHED) if section.name == "index"], Path("out"))
 """
-    with pytest.raises(AssertionError, match=r"(?s)beside.*AssertionError"):
+    with pytest.raises(AssertionError, match=r"(?s)off = distances.*AssertionError"):
         python("-c", script, cwd=tmp_path, PYTHONPATH=tmp_path)
     assert not (tmp_path / "out/html").exists()
 

@@ -88,3 +88,10 @@ def test_letters_that_no_font_has_get_one_note(tmp_path):
 def test_bars_in_different_panels_have_one_scale():
     summary = icl.summarise(icl.Experiment(tasks="six", seeds=[100, 13, 21]).run())
     assert len({axes.get_ylim() for axes in plot.bars(summary).axes}) == 1
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [([], "random"), (["random-authors"], "random-authors")])
+def test_the_papers_random_labels_stand_beside_the_authors_draw(ours, theirs):
+    experiment = icl.Experiment(tasks="six", kinds="classification", variants=["gold", "random", *ours])
+    figure = plot.bars(icl.summarise(experiment.run()), paper=plot.paper_scores(3, "GPT-2 Large"))
+    assert set(pd.concat(figure.rows).query("model == 'GPT-2 Large'")["variant"]) == {"gold", theirs}

@@ -1,4 +1,5 @@
 import json
+import math
 import re
 
 import pandas as pd
@@ -7,6 +8,10 @@ from conftest import GPT2, ROOT, python
 from servers import LOOPBACK_ONLY, closed_address
 
 import icl
+from icl import plot
+from icl.cli.notebooks import Section
+from icl.cli.parameter_files import PUBLISHED, for_section
+from icl.pages.takeaways import average, distances
 from icl.runs import published
 from icl.runs.store import STORED, read_table, write_table
 from icl.tasks import CATALOGUE
@@ -144,15 +149,15 @@ def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monk
 
 
 def test_the_readmes_headline_is_what_the_results_say():
-    gaps = icl.compare(icl.Experiment(tasks="paper").run(), "gold", "random").query("task == 'average'")
-    gap = gaps.set_index(["kind", "method"])["difference"]
-    readme = (ROOT / "README.md").read_text().replace("−", "-")
-    sentences = {
-        "multi-choice": "is {direct:+.1f} points (direct scoring) and {channel:+.1f} (channel)",
-        "classification": "it is {direct:+.1f} and {channel:+.1f}, against",
-    }
-    for kind, sentence in sentences.items():
-        assert sentence.format(**gap[kind]) in readme
-    dealt = icl.Experiment(tasks="paper", kinds="classification", methods="direct", variants=["shuffled", "random"])
-    [prior] = icl.compare(dealt.run(), "shuffled", "random").query("task == 'average'")["difference"]
-    assert f"Of the {gap['classification', 'direct']:.1f}, {prior:.1f} come from" in readme
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    large = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0]).query("model == 'gpt2-large'")
+    gap = icl.compare(large, "gold", "random")
+    choosing, sorting = (average(gap, method="direct", kind=kind) for kind in ("multi-choice", "classification"))
+    assert f"cost {choosing.value:.1f} points in multi-choice and {sorting.value:.1f} in classification" in readme
+    off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
+    assert f"{len(off)} are rerun so far, each to within {math.ceil(off.max())} point" in readme
+
+    variants = ["gold", "shuffled", "random"]
+    small = icl.Experiment(tasks="paper", kinds="classification", methods="direct", variants=variants).run()
+    whole, prior = (average(icl.compare(small, first, "random")) for first in ("gold", "shuffled"))
+    assert f"loses {whole.value:.1f} in classification, and {prior.value:.1f} of that" in readme
