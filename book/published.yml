@@ -1,10 +1,15 @@
 # The published book, which `icl book` builds when it is given no --params. Every score that it needs is in results/.
 # A section that is not named here keeps its notebook's defaults.
 index: &main
-  models: [openai-community/gpt2, gpt2-large]
+  models: &both [openai-community/gpt2, gpt2-large]
+  authors_draw: true
   per_model: &scored_so_far
     gpt2-large: {methods: [direct]}
 main_result: *main
+
+label_prior:
+  models: *both
+  per_model: *scored_so_far
 
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, gpt2-large]

@@ -152,12 +152,13 @@ def test_the_readmes_headline_is_what_the_results_say():
     readme = " ".join((ROOT / "README.md").read_text().split())
     large = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0]).query("model == 'gpt2-large'")
     gap = icl.compare(large, "gold", "random")
-    choosing, sorting = (average(gap, method="direct", kind=kind) for kind in ("multi-choice", "classification"))
-    assert f"cost {choosing.value:.1f} points in multi-choice and {sorting.value:.1f} in classification" in readme
+    choosing, fair = (average(gap, kind=kind) for kind in ("multi-choice", "classification"))
+    skewed = average(icl.compare(large, "gold", "random-authors"))
+    assert f"cost {choosing.value:.1f} points in multi-choice" in readme
+    assert f"{skewed.value:.1f} points with that draw, and {fair.value:.1f} with a fair one" in readme
     off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
-    assert f"{len(off)} are rerun so far, each to within {math.ceil(off.max())} point" in readme
+    assert f"{len(off)} of its 12 bars" in readme and f"each to within {math.ceil(off.max())} point" in readme
 
-    variants = ["gold", "shuffled", "random"]
-    small = icl.Experiment(tasks="paper", kinds="classification", methods="direct", variants=variants).run()
-    whole, prior = (average(icl.compare(small, first, "random")) for first in ("gold", "shuffled"))
-    assert f"loses {whole.value:.1f} in classification, and {prior.value:.1f} of that" in readme
+    shuffling = icl.Experiment(models="gpt2-large", tasks="paper", kinds="classification", methods="direct")
+    prior = average(icl.compare(shuffling.replace(variants="shuffled,random").run(), "shuffled", "random"))
+    assert f"Of the {fair.value:.1f}, about {prior.value:.1f} come from" in readme
