@@ -55,7 +55,9 @@ steps:
         [financial_phrasebank, poem_sentiment, climate_fever, hate_speech18, ethos-national_origin, ethos-race,
          ethos-religion, tweet_eval-hate, tweet_eval-stance_atheism, tweet_eval-stance_feminist]
   gpt2-large-pairs-channel:
-    - {<<: *large, methods: [channel], tasks: *pairs}
+    - {<<: *large, methods: [channel], tasks: [medical_questions_pairs, glue-mrpc, glue-wnli, glue-rte, sick]}
+  gpt2-large-cb-channel:
+    - {<<: *large, methods: [channel], tasks: [superglue-cb]}
   gpt2-large-texts-channel:
     - {<<: *large, methods: [channel], tasks: *texts}
   gpt2-large-choice-channel:
