@@ -112,7 +112,7 @@ def verdicts_as_text(judged: pd.DataFrame) -> str:
         for row in rows.itertuples():
             figures = f"{number(row.value)} ({number(row.low)} to {number(row.high)})"
             figures = "no share" if isnan(row.value) else figures
-            task = "" if row.task == AVERAGE else f": {row.task}"
+            task = f" ({count(int(row.tasks), 'task')})" if row.task == AVERAGE else f": {row.task}"
             lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}{task}")
     counts = tally(judged).rename_axis(index=None, columns=None).to_string()
     return "\n".join([*lines, "", counts]).replace("−", "-").replace("–", "?")
