@@ -32,14 +32,18 @@ def _badge(verdict: str, text: str = "") -> Markup:
     return tag("span", text or verdict, class_=f"icl-verdict icl-{verdict.replace(' ', '-')}")
 
 
+def _scope(task: str, tasks: float) -> str:
+    """What follows a setting's name: how many tasks its average has, or its one task."""
+    if task == AVERAGE:
+        return f" ({count(int(tasks), 'task')})"
+    return f": {short_names([task])[task]}"
+
+
 def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[Any]:
     setting = f"{names[row['model']]}, {row['method']} {row['kind']}"
     if not row["as_in_paper"]:
         setting += "*"
-    if row["task"] != AVERAGE:
-        setting += f": {short_names([row['task']])[row['task']]}"
-    else:
-        setting += f" ({count(int(row['tasks']), 'task')})"
+    setting += _scope(row["task"], row["tasks"])
     unit = "%" if len(claim.sides) == 1 else ""
     figures = [interval(row, column, signed=not unit, unit=unit) for column in ("value", "logprob")]
     return [setting, *figures, _badge(row["verdict"])]
@@ -112,7 +116,7 @@ def verdicts_as_text(judged: pd.DataFrame) -> str:
         for row in rows.itertuples():
             figures = f"{number(row.value)} ({number(row.low)} to {number(row.high)})"
             figures = "no share" if isnan(row.value) else figures
-            task = f" ({count(int(row.tasks), 'task')})" if row.task == AVERAGE else f": {row.task}"
-            lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}{task}")
+            scope = _scope(row.task, row.tasks)
+            lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}{scope}")
     counts = tally(judged).rename_axis(index=None, columns=None).to_string()
     return "\n".join([*lines, "", counts]).replace("−", "-").replace("–", "?")
