@@ -1,10 +1,15 @@
-"""The output layer, applied only where a token is scored, and to a block of rows at a time."""
+"""The output layer, applied only where a token is scored, and never to all of its logits at once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.nn import functional
+
+from icl.scoring import kernels
+
+SLICE = 1024  # tokens of the vocabulary
 
 
 @contextmanager
@@ -22,15 +27,37 @@ def intercepted(model: Any) -> Iterator[list[torch.Tensor]]:
 
 def losses(model: Any, hidden: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
     """The loss of each of `tokens`, as predicted from its row of `hidden`."""
-    logits = _logits(model, hidden).float()
+    logits = _rescaled(model, model.get_output_embeddings()(hidden[None])[0]).float()
     torch.log_softmax(logits, -1, out=logits)  # in place: fresh memory of this size costs more than the arithmetic
     return -logits[rows.to(logits.device), tokens.to(logits.device)]
 
 
-def _logits(model: Any, hidden: torch.Tensor) -> torch.Tensor:
+def suits_slices(model: Any) -> bool:
+    """MKL multiplies by a matrix as wide as the vocabulary at two thirds of its usual rate."""
+    layer = model.get_output_embeddings()
+    if type(layer) is not torch.nn.Linear or "forward" in vars(layer):
+        return False
+    return layer.weight.device.type == "cpu" and layer.weight.dtype == torch.float32 and not kernels.prefers_onednn()
+
+
+def losses_by_slices(model: Any, hidden: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+    """The same losses, from a slice of the vocabulary at a time."""
+    layer = model.get_output_embeddings()
+    log_sums, wanted = [], hidden.new_empty(len(tokens))
+    for first in range(0, len(layer.weight), SLICE):
+        part = slice(first, first + SLICE)
+        bias = None if layer.bias is None else layer.bias[part]
+        logits = _rescaled(model, functional.linear(hidden, layer.weight[part], bias))
+        log_sums.append(logits.logsumexp(-1))
+        here = (part.start <= tokens) & (tokens < part.stop)
+        wanted[here] = logits[rows[here], tokens[here] - first]
+    log_sum = torch.stack(log_sums).logsumexp(0)
+    return log_sum[rows] - wanted
+
+
+def _rescaled(model: Any, logits: torch.Tensor) -> torch.Tensor:
     """Some models scale or cap their logits. One that does so in another way fails the check against plain scoring."""
     config = model.config.get_text_config()
-    logits: torch.Tensor = model.get_output_embeddings()(hidden[None])[0]
     if divisor := getattr(config, "logits_scaling", None):  # Granite
         logits /= divisor
     if factor := getattr(config, "logit_scale", None):  # Cohere

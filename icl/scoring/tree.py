@@ -34,7 +34,10 @@ class TreeScorer:
         self.is_sparse = may_skip and sparse.suits(model)
         self.dense_chunk = CHUNK[device]
         self.chunk = chunk or (SPARSE_CHUNK if self.is_sparse else self.dense_chunk)
-        self.block = max(1, LOGITS[device] // model.config.get_text_config().vocab_size)  # positions with logits
+        is_sliced = may_skip and head.suits_slices(model)
+        self._losses = head.losses_by_slices if is_sliced else head.losses
+        width = head.SLICE if is_sliced else model.config.get_text_config().vocab_size
+        self.block = max(1, LOGITS[device] // width)  # positions with logits
         self._cache_argument = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self._kernels = kernels_for(model)
         self._cache = PathCache()
@@ -81,7 +84,7 @@ class TreeScorer:
                 for low, high in _parts(first, last, self.block):
                     asked = slice(*np.searchsorted(row_of_asked, [low, high]))
                     block = hidden[low - first : high - first]
-                    losses.append(head.losses(self.model, block, rows[asked] - low, wanted[asked]))
+                    losses.append(self._losses(self.model, block, rows[asked] - low, wanted[asked]))
         self._cached = trunk
         return torch.cat(losses).tolist()
 

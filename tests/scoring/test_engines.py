@@ -13,7 +13,7 @@ from tiny_models import ARCHITECTURES, tiny
 
 import icl
 from icl.prompts.layout import Request
-from icl.scoring import kernels, sparse
+from icl.scoring import head, kernels, sparse
 from icl.scoring.checked import CheckedScorer
 from icl.scoring.checkpoint import Checkpoint, Source
 from icl.scoring.loading import load_model
@@ -64,10 +64,14 @@ def test_the_tree_holds_each_beginning_once(requests):
     first=request_lists(), second=request_lists(), chunk=st.integers(1, 40), block=st.integers(1, 20), data=st.data()
 )
 def test_tree_equals_plain_in_any_order_and_chunk_size(gpt2, first, second, chunk, block, data):
-    scorer = TreeScorer(gpt2, chunk, may_skip=data.draw(st.booleans()))
+    with patch.object(kernels, "prefers_onednn", lambda: False):
+        scorer = TreeScorer(gpt2, chunk, may_skip=data.draw(st.booleans()))
     scorer.block = block
-    rows, long_trunk = data.draw(st.integers(1, 9)), data.draw(st.integers(1, 30))
-    with patch.object(sparse, "ROWS", rows), patch("icl.scoring.tree.LONG_TRUNK", long_trunk):
+    with (
+        patch.object(sparse, "ROWS", data.draw(st.integers(1, 9))),
+        patch.object(head, "SLICE", data.draw(st.sampled_from([3, 4, 63, 100]))),
+        patch("icl.scoring.tree.LONG_TRUNK", data.draw(st.integers(1, 30))),
+    ):
         for requests in (first, second, first, data.draw(st.permutations(first)), first[:1]):  # A, B, then A again
             assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
 
@@ -116,11 +120,23 @@ def test_a_fault_of_long_prompts_is_found_though_no_setting_declares_it():
 def test_logits_exist_only_for_scored_positions_a_block_at_a_time():
     model, rows = tiny("gpt2", vocab_size=262_000), []
     requests = [Request((*range(100), i), tuple(range(20))) for i in range(5)]
-    scorer = TreeScorer(model)
+    scorer = TreeScorer(model, may_skip=False)
     with model.lm_head.register_forward_hook(lambda layer, inputs, output: rows.append(output.shape[1])):
         found = scorer.score(requests)
     assert sum(rows) == 100 and max(rows) * 262_000 * 4 <= 32e6
     assert_same(found, PlainScorer(model).score(requests), requests)
+
+
+@pytest.mark.parametrize("architecture", ["gptj", "gemma2", "granite", "cohere"])  # a bias, a cap and two scales
+def test_slices_of_the_vocabulary_give_the_losses_of_the_whole(architecture, monkeypatch):
+    monkeypatch.setattr(head, "SLICE", 10)
+    model, hidden = tiny(architecture), 9 * torch.randn(4, 16, generator=torch.Generator().manual_seed(0))
+    tokens = torch.arange(64)
+    with torch.inference_mode():
+        if model.lm_head.bias is not None:
+            model.lm_head.bias.copy_(tokens / 10)
+        found, expected = (way(model, hidden, tokens % 4, tokens) for way in (head.losses_by_slices, head.losses))
+    assert found.tolist() == pytest.approx(expected.tolist(), abs=1e-4)
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
