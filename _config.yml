@@ -14,6 +14,7 @@ parse:
 
 sphinx:
   config:
+    highlight_language: text  # commands are not Python
     # Jupyter Book's own list, less sphinx_thebe, whose script fails on every page, and with the last three.
     extensions:
       - sphinx_togglebutton

@@ -15,7 +15,8 @@ model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, gpt2-large]
   per_model: *scored_so_far
 
-claims:
+claims: &judged
   models: [gpt2-large, openai-community/gpt2, HuggingFaceTB/SmolLM2-135M]
+differences: *judged
 explore:
   models: [openai-community/gpt2, gpt2-large, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-135M-Instruct]

@@ -7,6 +7,7 @@ from pathlib import PurePath
 _MODELS = {
     "openai-community/gpt2": "GPT-2 124M",
     "openai-community/openai-gpt": "GPT-1",
+    "distilbert/distilgpt2": "DistilGPT-2",
     "metaicl": "MetaICL",
     "gpt-j": "GPT-J",
     "gpt2-large": "GPT-2 Large",

@@ -15,6 +15,7 @@ from icl.common.errors import IclError
 from icl.common.files import replacing
 from icl.plot.theme import LEGEND_HEIGHT, BookFigure, png
 
+SHORT = 12  # a chapter folds a table of more rows away
 LONG = 30  # a table of more rows scrolls under its headings
 OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and tables
 NOTE = "icl_note"  # in the metadata of an output, a note that `icl run` also prints
@@ -40,7 +41,10 @@ def table(head: Sequence[object], rows: Iterable[Sequence[object] | Markup], cap
         for row in rows
     ]
     grid = tag("table", tag("thead", tag("tr", *(tag("th", cell) for cell in head))), tag("tbody", *body))
-    box = tag("div", grid, class_="icl-table icl-long" if len(body) > LONG else "icl-table", tabindex=0)
+    box = tag("div", grid, class_="icl-table", tabindex=0)
+    if len(body) > LONG:
+        box = tag("div", grid, class_="icl-table icl-long", tabindex=0)
+        box += tag("p", f"Scroll within the table for all {len(body)} rows.", class_="icl-caption icl-scroll")
     return box + (tag("p", caption, class_="icl-caption") if caption else "")
 
 

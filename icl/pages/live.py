@@ -52,6 +52,12 @@ def prompt_html(prompts: CellPrompts, item: int, unchanged: CellPrompts | None =
     return tag("div", *lines, class_="icl-prompt")
 
 
+def line_breaks(shown: Markup) -> str:
+    """What a caption must say of the lines of `prompt_html`."""
+    seen = "a line break only at ↵" if "↵" in shown else "them run on, with no line break"
+    return f"Each pair has a line of its own here, but the model sees {seen}."
+
+
 def cell_of(rows: pd.DataFrame) -> Cell:
     return Cell(**rows[CELL].head(1).to_dict("records")[0])
 
@@ -128,11 +134,12 @@ def prompts(
         cards.append(
             tag("div", tag("strong", title), prompt_html(sources.prompts(cell), item, plain), tag("p", outcome))
         )
+    shown = tag("div", *cards, class_="icl-cards")
     caption = (
-        f"{'; '.join(dict.fromkeys(settings))}, on {task}, which is model-labelled. The "
-        "underlined text is scored, and marked text differs from the plain gold prompt. Each pair is shown on a "
-        "line of its own, but the model sees a line break only at ↵. So few items illustrate; they do not measure."
+        f"{'; '.join(dict.fromkeys(settings))}, on {task}, which is model-labelled. The underlined text is scored, and "
+        f"marked text differs from the plain gold prompt. {line_breaks(shown)} These few items illustrate; they do not "
+        "measure."
     )
     if "turns" in scores["separators"].tolist():
         caption += " A chat is shown exactly as the model sees it."
-    show(tag("div", *cards, class_="icl-cards"), tag("p", caption, class_="icl-caption"))
+    show(shown, tag("p", caption, class_="icl-caption"))

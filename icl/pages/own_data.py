@@ -22,7 +22,7 @@ from icl.common.words import listing, number, short_names
 from icl.experiment import Experiment
 from icl.pages import html
 from icl.pages.html import export_summary, show, table, tag
-from icl.pages.live import cell_of, prompt_html, sources_of
+from icl.pages.live import cell_of, line_breaks, prompt_html, sources_of
 from icl.pages.page import begin
 from icl.pages.words import interval, provenance
 from icl.reading.task import Reading
@@ -166,7 +166,7 @@ def one_prompt(task: Reading, scores: pd.DataFrame, experiment: Experiment | Non
     caption = f"Random labels, {cell.method} scoring, seed {cell.seed}. Underlined text is scored."
     if not prompts.has_long_example():  # which might be cut
         prompt = prompt_html(prompts, item, sources.prompts(cell._replace(variant="gold")))
-        caption += " Marked labels are wrong. Each example has a line here, but the model sees a break only at ↵."
+        caption += f" Marked labels are wrong. {line_breaks(prompt)}"
     else:
         prompt = _exactly(*prompts.text(item))
     show(prompt, tag("p", caption, class_="icl-caption"))

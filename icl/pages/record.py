@@ -137,11 +137,13 @@ def mean_against_sum(scores: pd.DataFrame) -> None:
     rows: list[Any] = [
         [f"{method} {kind}", f"{len(m):,}", f"{m.sum():,}", f"{m.mean():.1%}"] for (method, kind), m in moved
     ]
-    show(table(["Setting", "Predictions", "Changed", "Share"], rows, "Over all the cells of the claims chapter."))
+    names = short_names(scores["model"].unique())
+    caption = f"Over the cells of {listing(names.values())}."
+    show(table(["Setting", "Predictions", "Changed", "Share"], rows, caption))
 
     before, after = (judge(scores, rule=rule) for rule in ("mean", "sum"))
     changed = np.flatnonzero(before["counted"] & (before["verdict"] != after["verdict"]))
-    measured, names = before["counted"].sum(), short_names(before["model"].unique())
+    measured = before["counted"].sum()
     show(tag("p", f"With the summed loss, {len(changed)} of the {count(int(measured), 'verdict')} change."))
     rows = [
         [row.claim, f"{names[row.model]}, {row.method} {row.kind}", row.verdict, after["verdict"][row.Index]]

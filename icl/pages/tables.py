@@ -1,4 +1,4 @@
-"""The book's tables. Averages are shown, and the rows for single tasks are folded away."""
+"""The book's tables. A few averages are shown. Many are folded away, as are the rows for single tasks."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from icl.analysis.pairing import AVERAGE
 from icl.common.words import count, number, short_names
-from icl.pages.html import folded, show, table, tag
+from icl.pages.html import SHORT, folded, show, table, tag
 from icl.pages.words import interval, with_settings
 from icl.prompts import variants
 
@@ -28,10 +28,10 @@ def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Se
         return lines
 
     average, head = rows["task"] == AVERAGE, ["Setting", *head]
-    show(
-        table(head, body(rows[average], "kind"), caption),
-        folded("Each task", table(head, body(rows[~average], "task"))),
-    )
+    averages = table(head, body(rows[average], "kind"), caption)
+    if average.sum() > SHORT:
+        averages = folded(f"The {average.sum()} averages over tasks", averages)
+    show(averages, folded("Each task", table(head, body(rows[~average], "task"))))
 
 
 def summary(summary: pd.DataFrame) -> None:

@@ -10,15 +10,15 @@ from icl.analysis.claims import CLAIMS, Claim
 from icl.analysis.pairing import AVERAGE
 from icl.analysis.verdicts import NOT_MEASURED, VERDICTS
 from icl.common.words import count, listing, number, short_names
-from icl.pages.html import ANSWER, show, table, tag
+from icl.pages.html import ANSWER, SHORT, folded, show, table, tag
 from icl.pages.words import interval
 
 _CAPTION = (
     "Ours is in points unless it is a share, and the log-probability view is in nats; both have 95% intervals. A "
     "verdict needs the whole interval on one side of the stated bound, and a share needs a clear gain. “No gain to "
-    "lose” means that gold labels do not beat no demonstrations, chance and the commonest answer there. * The paper "
-    "used the other method for this kind of task."
+    "lose” means that gold labels do not beat no demonstrations, chance and the commonest answer there."
 )
+_SETTINGS = "A claim is judged in up to four settings: direct or channel scoring, of classification or multi-choice."
 
 
 def _heading(claim: Claim) -> Markup:
@@ -68,8 +68,8 @@ def tally(judged: pd.DataFrame) -> pd.DataFrame:
     return counts.reindex(index=counted["model"].unique(), columns=VERDICTS, fill_value=0)
 
 
-def verdict_overview(judged: pd.DataFrame) -> None:
-    """One row for each claim, with how many settings got each verdict. A page opens with it."""
+def _overview(judged: pd.DataFrame) -> Markup:
+    """One row for each claim, with how many settings got each verdict."""
     names = short_names(judged["model"].unique())
 
     def badges(rows: pd.DataFrame) -> Markup:
@@ -81,8 +81,28 @@ def verdict_overview(judged: pd.DataFrame) -> None:
         [f"{claim} ({rows['section'].iloc[0]})", *(badges(rows[rows["model"] == model]) for model in names)]
         for claim, rows in judged.groupby("claim", sort=False)
     ]
-    caption = "A claim is judged in up to four settings: direct or channel scoring, of classification or multi-choice."
-    show(table(["The paper's finding (section)", *names.values()], lines, caption), metadata={ANSWER: caption})
+    return table(["The paper's finding (section)", *names.values()], lines, _SETTINGS)
+
+
+def _measurements(judged: pd.DataFrame, claims: list[Claim]) -> Markup:
+    names = short_names(judged["model"].unique())
+    lines: list[Any] = []
+    for claim in claims:
+        rows = judged[judged["claim"] == claim.finding]
+        absent = rows["verdict"] == NOT_MEASURED
+        lines.append(_heading(claim))
+        lines += [_measured(claim, row, names) for row in rows[~absent].to_dict("records")]
+        if absent.any():
+            lines.append([_unmeasured(claim, rows, names), "", "", _badge(NOT_MEASURED)])
+    caption = _CAPTION
+    if not judged.loc[judged["verdict"] != NOT_MEASURED, "as_in_paper"].all():
+        caption += " * The paper used the other method for this kind of task."
+    return table(["Setting", "Ours", "Log-prob.", "Verdict"], lines, caption)
+
+
+def verdict_overview(judged: pd.DataFrame) -> None:
+    """One row for each claim. A page opens with it."""
+    show(_overview(judged), metadata={ANSWER: _SETTINGS})
 
 
 def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:
@@ -90,19 +110,17 @@ def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:
     if not judged["counted"].any():
         show(tag("p", "This run has no verdict: it lacks the cells, or the tasks are not the paper's."))
         return
-    names = short_names(judged["model"].unique())
     if not chapter:
+        names = short_names(judged["model"].unique())
         counts = [[names[model], *row] for model, row in tally(judged).iterrows()]
         show(table(["Model", *map(_badge, VERDICTS)], counts, "Each measurement counts once."))
-    lines: list[Any] = []
-    for claim in (claim for claim in CLAIMS if chapter in (None, claim.chapter)):
-        rows = judged[judged["claim"] == claim.finding]
-        absent = rows["verdict"] == NOT_MEASURED
-        lines.append(_heading(claim))
-        lines += [_measured(claim, row, names) for row in rows[~absent].to_dict("records")]
-        if absent.any():
-            lines.append([_unmeasured(claim, rows, names), "", "", _badge(NOT_MEASURED)])
-    show(table(["Setting", "Ours", "Log-prob.", "Verdict"], lines, _CAPTION))
+    claims = [claim for claim in CLAIMS if chapter in (None, claim.chapter)]
+    own = judged[judged["claim"].isin([claim.finding for claim in claims])]
+    measurements, measured = _measurements(own, claims), (own["verdict"] != NOT_MEASURED).sum()
+    if chapter and measured > SHORT:
+        show(_overview(own), folded(f"The {measured} measurements", measurements))
+    else:
+        show(measurements)
 
 
 def verdicts_as_text(judged: pd.DataFrame) -> str:

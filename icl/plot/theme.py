@@ -53,6 +53,7 @@ THEME: Any = {
     "axes.spines.left": False,
     "xtick.bottom": False,
     "ytick.left": False,
+    "figure.constrained_layout.h_pad": 0.1,  # inches, so that a title is nearer its own panel than the one above
     "grid.color": "#E6E6E6",
     "text.parse_math": False,  # names come from users, and a dollar sign is not mathematics
 }
