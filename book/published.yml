@@ -13,7 +13,8 @@ label_prior:
 
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, gpt2-large]
-  per_model: *scored_so_far
+  per_model:
+    gpt2-large: {methods: [direct, paper]}
 
 claims: &judged
   models: [gpt2-large, openai-community/gpt2, HuggingFaceTB/SmolLM2-135M]
