@@ -3,13 +3,12 @@
 index: &main
   models: &both [openai-community/gpt2, gpt2-large]
   authors_draw: true
-  per_model: &scored_so_far
+  per_model:
     gpt2-large: {methods: [direct]}
 main_result: *main
 
 label_prior:
   models: *both
-  per_model: *scored_so_far
 
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, gpt2-large]
