@@ -82,14 +82,16 @@ steps:
     - {<<: *large, variants: [random-authors], methods: [channel], tasks: *texts}
 
   # The ablations, on a model that can do the tasks.
-  smollm2-360m:
-    - &ablations
+  smollm2-360m-direct:
+    - &medium
       models: [HuggingFaceTB/SmolLM2-360M]
       seeds: [100, 13, 21, 42, 87]
-      methods: [direct, channel]
+      methods: [direct]
       variants: [none, gold, random]
+  smollm2-360m-channel:
+    - {<<: *medium, methods: [channel]}
   smollm2-360m-inputs:
-    - {<<: *ablations, variants: [ood, english-words]}
+    - &ablations {<<: *medium, methods: [direct, channel], variants: [ood, english-words]}
   smollm2-360m-format:
     - {<<: *ablations, variants: [labels-only, no-labels]}
   smollm2-360m-correct:
@@ -97,7 +99,7 @@ steps:
   smollm2-360m-k:
     - {<<: *ablations, methods: [paper], variants: [gold, random], ks: [4, 8, 32]}
   smollm2-360m-templates:
-    - {<<: *ablations, methods: [paper], templates: [manual]}
+    - {<<: *medium, methods: [paper], templates: [manual]}
   smollm2-360m-labels:
     - <<: *ablations
       variants: [shuffled, constant-label]
