@@ -3,11 +3,11 @@
 index: &main
   models: &both [openai-community/gpt2, gpt2-large]
   authors_draw: true
-  per_model:
-    gpt2-large: {methods: [direct]}
 main_result: *main
 
 label_prior:
+  models: *both
+practice:
   models: *both
 
 model_size:

@@ -11,7 +11,7 @@ import icl
 from icl import plot
 from icl.cli.notebooks import Section
 from icl.cli.parameter_files import PUBLISHED, for_section
-from icl.pages.takeaways import average, distances
+from icl.pages.takeaways import average, averages, distances
 from icl.runs import published
 from icl.runs.store import STORED, read_table, write_table
 from icl.tasks import CATALOGUE
@@ -152,13 +152,15 @@ def test_the_readmes_headline_is_what_the_results_say():
     readme = " ".join((ROOT / "README.md").read_text().split())
     large = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0]).query("model == 'gpt2-large'")
     gap = icl.compare(large, "gold", "random")
-    choosing, fair = (average(gap, kind=kind) for kind in ("multi-choice", "classification"))
-    skewed = average(icl.compare(large, "gold", "random-authors"))
-    assert f"cost {choosing.value:.1f} points in multi-choice" in readme
-    assert f"{skewed.value:.1f} points with that draw, and {fair.value:.1f} with a fair one" in readme
+    choosing, fair = (sorted(averages(gap, kind=kind)) for kind in ("multi-choice", "classification"))
+    skewed = sorted(averages(icl.compare(large, "gold", "random-authors")))
+    assert f"cost at most {choosing[1].value:.1f} points in multi-choice" in readme
+    assert f"{skewed[0].value:.1f} to {skewed[1].value:.1f} points with that draw" in readme
+    assert f"{fair[0].value:.1f} to {fair[1].value:.1f} with a fair one" in readme
     off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
-    assert f"{len(off)} of its 12 bars" in readme and f"each to within {math.ceil(off.max())} point" in readme
+    assert f"all {len(off)} bars are within {math.ceil(off.max())} points" in readme
 
     shuffling = icl.Experiment(models="gpt2-large", tasks="paper", kinds="classification", methods="direct")
     prior = average(icl.compare(shuffling.replace(variants="shuffled,random").run(), "shuffled", "random"))
-    assert f"Of the {fair.value:.1f}, about {prior.value:.1f} come from" in readme
+    whole = average(gap, kind="classification", method="direct")
+    assert f"Of the {whole.value:.1f}, about {prior.value:.1f} come from" in readme
