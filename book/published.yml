@@ -11,12 +11,17 @@ practice:
   models: *both
 
 model_size:
-  models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, gpt2-large]
+  models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
   per_model:
-    gpt2-large: {methods: [direct, paper]}
+    HuggingFaceTB/SmolLM2-360M: {methods: [direct]}
 
 claims: &judged
   models: [gpt2-large, openai-community/gpt2, HuggingFaceTB/SmolLM2-135M]
 differences: *judged
 explore:
-  models: [openai-community/gpt2, gpt2-large, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-135M-Instruct]
+  models:
+    - openai-community/gpt2
+    - gpt2-large
+    - HuggingFaceTB/SmolLM2-135M
+    - HuggingFaceTB/SmolLM2-135M-Instruct
+    - HuggingFaceTB/SmolLM2-360M
