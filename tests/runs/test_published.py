@@ -155,8 +155,10 @@ def test_the_readmes_headline_is_what_the_results_say():
     choosing, fair = (sorted(averages(gap, kind=kind)) for kind in ("multi-choice", "classification"))
     skewed = sorted(averages(icl.compare(large, "gold", "random-authors")))
     assert f"cost at most {choosing[1].value:.1f} points in multi-choice" in readme
-    assert f"{skewed[0].value:.1f} to {skewed[1].value:.1f} points with that draw" in readme
+    assert f"{skewed[0].value:.1f} to {skewed[1].value:.1f} points with the paper's random draw" in readme
     assert f"{fair[0].value:.1f} to {fair[1].value:.1f} with a fair one" in readme
+    assert sorted(one.sign for one in averages(icl.compare(large, "random-authors", "random"))) == [0, 1]
+    assert "The draw clearly matters under only one" in readme
     off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
     assert f"all {len(off)} bars are within {math.ceil(off.max())} points" in readme
 
