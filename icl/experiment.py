@@ -133,8 +133,8 @@ class Experiment(Parameters):
         """Build the prompts, which needs the datasets and the tokenizer, but no weights.
 
         Returns:
-            A row for each option of each item: the cell, `item`, `option`, `is_gold`, `ids`, and `target_tokens`, the
-            number of final ids that are scored.
+            A row for each option of each item. It has the cell, `item`, `option`, `is_gold`, `ids`, and
+            `target_tokens`, the number of final ids that are scored.
 
         Example:
             >>> experiment = icl.Experiment(tasks="bundled-sentiment", variants="gold", methods="direct", n_eval=1)
@@ -156,8 +156,8 @@ class Experiment(Parameters):
             **options: Where and how to score, as for `icl.run`.
 
         Returns:
-            A row for each option of each item: the cell, `kind`, `item`, `option`, `label` (the class, or empty in
-            multi-choice), `is_gold`, `nll` (the loss in nats, summed over the target), `target_tokens` and `k_kept`.
+            A row for each option of each item. It has the cell, `kind`, `item`, `option`, `label` (the class, or empty
+            in multi-choice), `is_gold`, `nll` (the loss in nats, summed over the target), `target_tokens` and `k_kept`.
             Its `attrs["revisions"]` gives the commit of each model of the Hub.
 
         Example:

@@ -20,10 +20,9 @@ from icl.check.verdict import Answer, Evidence, answers, evidence_of
 from icl.common.errors import IclWarning
 from icl.common.words import listing, number, short_names
 from icl.experiment import Experiment
-from icl.pages import html
 from icl.pages.html import export_summary, show, table, tag
 from icl.pages.live import cell_of, line_breaks, prompt_html, sources_of
-from icl.pages.page import begin
+from icl.pages.page import begin, with_its_numbers
 from icl.pages.words import interval, provenance
 from icl.reading.task import Reading
 
@@ -79,7 +78,7 @@ def widened(summary: pd.DataFrame, task: Reading, scores: pd.DataFrame) -> pd.Da
 
 def figure(drawn: Figure, scores: pd.DataFrame) -> None:
     caption = provenance(scores).replace("over seeds", "over seeds and over the draw of the file's rows")
-    show(html.figure("scores", drawn, f"{caption} A seed is one draw of k demonstrations and of test items."))
+    with_its_numbers(drawn, f"{caption} A seed is one draw of k demonstrations and of test items.", "scores")
 
 
 def _export(task: Reading, results: dict[str, Answer]) -> None:

@@ -65,6 +65,11 @@ def figure(drawn: Figure, scores: pd.DataFrame, lead: str, name: str = "scores")
     caption = f"{lead} {provenance(scores)}"
     if getattr(drawn, "cites_paper", False):
         caption += " Hatched or hollow marks are the paper's, read from its figure: whole splits, and no intervals."
+    with_its_numbers(drawn, caption, name)
+
+
+def with_its_numbers(drawn: Figure, caption: str, name: str) -> None:
+    """Show a figure, and offer what it draws as CSV."""
     metadata = {}
     if rows := getattr(drawn, "rows", ()):
         drawn_numbers = _as_one_table(rows)

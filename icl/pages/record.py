@@ -22,13 +22,34 @@ from icl.runs.published import published
 METAICL_GPT2 = 41.5  # Min et al. 2022, "MetaICL", Table 11: GPT-2 124M, channel, 16 gold demonstrations, 26 tasks
 
 
+def _machine(entry: dict[str, Any]) -> str:
+    versions = ", ".join(f"{library} {version}" for library, version in entry["versions"].items())
+    return f"{entry['hardware']}, with {versions}"
+
+
+def _files(files: dict[str, dict[str, Any]]) -> None:
+    counts = ("cells", "rows", "tokens")
+    machines = list(dict.fromkeys(map(_machine, files.values())))
+    rows: list[list[object]] = []
+    for name, entry in sorted(files.items()):
+        sizes = [f"{entry[key]:,}" for key in counts]
+        rows.append([name.removesuffix(".parquet"), *sizes, machines.index(_machine(entry)) + 1])
+    totals = [f"{sum(entry[key] for entry in files.values()):,}" for key in counts]
+    rows.append([tag("strong", "All"), *totals, ""])
+    caption = (
+        "Each is a Parquet file, scored in float32. A score is one option of one item, and tokens are those that the "
+        "tree engine reads. The machine is the one that finished the file:"
+    )
+    show(
+        table(["File", "Cells", "Scores", "Tokens", "Machine"], rows, caption),
+        tag("ol", *(tag("li", machine) for machine in machines), class_="icl-caption"),
+    )
+
+
 def provenance() -> None:
     manifest = published().manifest
     files = manifest["files"]
-    totals = [f"{sum(entry[name] for entry in files.values()):,}" for name in ("cells", "rows", "tokens")]
-    rows = [[name, *(f"{entry[key]:,}" for key in ("cells", "rows", "tokens"))] for name, entry in files.items()]
-    caption = "Tokens are those that the tree engine reads. A score is one option of one item."
-    show(table(["File", "Cells", "Scores", "Tokens"], [*rows, [tag("strong", "All"), *totals]], caption))
+    _files(files)
     if pending := [step for step in read_grid(published().folder / "grid.yml") if f"{step}.parquet" not in files]:
         show(tag("p", f"These steps of the grid are not scored yet, and no page uses them: {listing(pending)}."))
     models = [
@@ -44,17 +65,6 @@ def provenance() -> None:
         for name, entry in (manifest["tasks"] | manifest["corpora"]).items()
     ]
     show(folded("The data", table(["Task or corpus", "Evaluation rows, or sentences", "Fingerprint"], data)))
-    machines: dict[str, list[str]] = {}
-    for name, entry in files.items():
-        versions = ", ".join(f"{library} {version}" for library, version in entry["versions"].items())
-        machines.setdefault(f"{entry['hardware']}, with {versions}", []).append(name)
-    for machine, names in machines.items():
-        show(
-            tag(
-                "p",
-                f"{'All files were' if len(machines) == 1 else listing(names) + ':'} scored in float32 on {machine}.",
-            )
-        )
 
 
 def against_metaicl(scores: pd.DataFrame) -> None:

@@ -23,8 +23,8 @@ def paper_scores(figure: int, models: Sequence[str] | str | None = None) -> pd.D
         models: Which of the figure's models, as the paper names them. Default: all.
 
     Returns:
-        A row for each bar: `figure`, `model`, `tasks` (the group), `method`, `kind`, `template`, `variant`, `k` and
-        `score`.
+        A row for each bar, with `figure`, `model`, `tasks` (the group), `method`, `kind`, `template`, `variant`, `k`
+        and `score`.
 
     Example:
         >>> plot.paper_scores(3, "GPT-2 Large")["score"].head(3).tolist()

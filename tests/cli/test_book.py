@@ -77,7 +77,7 @@ def test_every_page_follows_its_run(html):
 
 
 def test_each_section_offers_its_notebook_its_numbers_and_the_repository(html):
-    for name in PAPER_SECTIONS:
+    for name in set(sections()) - {"provenance", "differences", "claims", "scoring", "explore"}:
         page = (html / f"{name}.html").read_text()
         notebook, numbers = (
             re.search(rf'href="(_downloads/\w+/{name}{end})"', page)[1] for end in (".ipynb", "-1.csv")
