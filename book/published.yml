@@ -12,8 +12,6 @@ practice:
 
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
-  per_model:
-    HuggingFaceTB/SmolLM2-360M: {methods: [direct]}
 
 claims: &judged
   models: [gpt2-large, openai-community/gpt2, HuggingFaceTB/SmolLM2-135M]

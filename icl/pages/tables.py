@@ -76,6 +76,12 @@ def comparisons(*differences: pd.DataFrame) -> None:
     )
 
 
+def in_classification(*differences: pd.DataFrame) -> None:
+    """As `comparisons`, without the multi-choice tasks, which calibration leaves as they were."""
+    parts = [rows[rows["kind"] == "classification"] for rows in differences]
+    comparisons(*(part for part in parts if len(part)))
+
+
 def kept(scores: pd.DataFrame) -> None:
     """How many demonstrations fit, for the tasks in which some do not."""
     gold = scores[scores["variant"] == "gold"]
