@@ -10,11 +10,16 @@ label_prior:
 practice:
   models: *both
 
+input_distribution: &ablation
+  models: [HuggingFaceTB/SmolLM2-360M]
+  seeds: [100, 13, 21, 42, 87]
+label_space: *ablation
+
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
 
 claims: &judged
-  models: [gpt2-large, openai-community/gpt2, HuggingFaceTB/SmolLM2-135M]
+  models: [gpt2-large, HuggingFaceTB/SmolLM2-360M, openai-community/gpt2]
 differences: *judged
 explore:
   models:

@@ -94,6 +94,10 @@ steps:
     - &ablations {<<: *medium, methods: [direct, channel], variants: [ood, english-words]}
   smollm2-360m-format:
     - {<<: *ablations, variants: [labels-only, no-labels]}
+  smollm2-360m-constant:
+    - <<: *ablations
+      variants: [constant-label]
+      tasks: &five [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
   smollm2-360m-correct:
     - {<<: *ablations, methods: [paper], variants: [correct-75, correct-50, correct-25, correct-0]}
   smollm2-360m-k:
@@ -101,9 +105,7 @@ steps:
   smollm2-360m-templates:
     - {<<: *medium, methods: [paper], templates: [manual]}
   smollm2-360m-labels:
-    - <<: *ablations
-      variants: [shuffled, constant-label]
-      tasks: &five [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+    - {<<: *ablations, variants: [shuffled], tasks: *five}
     - <<: *ablations
       methods: [channel]
       variants: [flipped, true-distribution, permuted, english-words-gold]
