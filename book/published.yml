@@ -14,6 +14,7 @@ input_distribution: &ablation
   models: [HuggingFaceTB/SmolLM2-360M]
   seeds: [100, 13, 21, 42, 87]
 label_space: *ablation
+pair_format: *ablation
 
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
