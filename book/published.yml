@@ -10,6 +10,11 @@ label_prior:
 practice:
   models: *both
 
+correct_labels: &paired
+  models: [HuggingFaceTB/SmolLM2-360M]
+  seeds: [100, 13, 21, 42, 87]
+  methods: [paper]
+
 input_distribution: &ablation
   models: [HuggingFaceTB/SmolLM2-360M]
   seeds: [100, 13, 21, 42, 87]
