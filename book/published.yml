@@ -30,8 +30,8 @@ claims: &judged
 differences: *judged
 explore:
   models:
-    - openai-community/gpt2
     - gpt2-large
+    - openai-community/gpt2
     - HuggingFaceTB/SmolLM2-135M
     - HuggingFaceTB/SmolLM2-135M-Instruct
     - HuggingFaceTB/SmolLM2-360M
