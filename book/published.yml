@@ -14,6 +14,7 @@ correct_labels: &paired
   models: [HuggingFaceTB/SmolLM2-360M]
   seeds: [100, 13, 21, 42, 87]
   methods: [paper]
+k_ablation: *paired
 templates: *paired
 
 input_distribution: &ablation
