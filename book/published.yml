@@ -10,18 +10,17 @@ label_prior:
 practice:
   models: *both
 
-correct_labels: &paired
-  models: [HuggingFaceTB/SmolLM2-360M]
-  seeds: [100, 13, 21, 42, 87]
-  methods: [paper]
-k_ablation: *paired
-templates: *paired
-
 input_distribution: &ablation
   models: [HuggingFaceTB/SmolLM2-360M]
   seeds: [100, 13, 21, 42, 87]
 label_space: *ablation
 pair_format: *ablation
+
+correct_labels: &paired
+  <<: *ablation
+  methods: [paper]
+k_ablation: *paired
+templates: *paired
 
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]

@@ -35,6 +35,8 @@ steps:
       methods: [direct, channel]
       tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
       variants: [constant-label]
+  gpt2-flipped:
+    - {methods: [channel], tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment], variants: [flipped]}
 
   # The paper's main result, on the paper's own model.
   gpt2-large-choice-direct:
@@ -114,10 +116,18 @@ steps:
   # Size, and instruction tuning.
   smollm2-instruct:
     - {models: [HuggingFaceTB/SmolLM2-135M-Instruct], methods: [direct], variants: [none, gold, random, ood]}
-  smollm2-1.7b-direct:
-    - {models: [HuggingFaceTB/SmolLM2-1.7B], methods: [direct], variants: [none, gold, random]}
-  smollm2-1.7b-channel:
-    - {models: [HuggingFaceTB/SmolLM2-1.7B], methods: [channel], variants: [none, gold, random]}
+  smollm2-1.7b-choice-direct:
+    - &largest
+      models: [HuggingFaceTB/SmolLM2-1.7B]
+      variants: [none, gold, random]
+      methods: [direct]
+      tasks: [openbookqa, commonsense_qa, superglue-copa, ai2_arc]
+  smollm2-1.7b-classes-direct:
+    - {<<: *largest, tasks: *five}
+  smollm2-1.7b-choice-channel:
+    - {<<: *largest, methods: [channel]}
+  smollm2-1.7b-classes-channel:
+    - {<<: *largest, methods: [channel], tasks: *five}
   smollm2-360m-instruct:
     - &instruct
       <<: *ablations

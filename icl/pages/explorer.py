@@ -31,6 +31,7 @@ def _complete_averages(summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFr
     sizes = scores.groupby("kind")["task"].nunique()
     rows = summary[(summary["task"] == AVERAGE) & (summary["tasks"] == summary["kind"].map(sizes))]
     names = {kind: f"average of {count(size, f'{kind} task')}" for kind, size in sizes.items()}
+    rows = rows.sort_values("kind", kind="stable")  # the page opens on classification, where the measures differ
     return rows.assign(task=rows["kind"].map(names))
 
 

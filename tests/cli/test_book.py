@@ -111,6 +111,7 @@ def test_the_explorer_follows_the_keyboard(html, page, screen):
     page.set_viewport_size(screen)
     page.goto((html / "explore.html").as_uri())
     rows = pd.read_csv(next(html.glob("_downloads/*/explore-1.csv")))
+    assert "classification" in page.locator("select[name=task]").input_value()
     page.get_by_label("Measure").focus()
     for measure in ("calibrated", "AUC"):
         page.keyboard.press("ArrowDown")
