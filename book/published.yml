@@ -13,6 +13,7 @@ practice:
 input_distribution: &ablation
   models: [HuggingFaceTB/SmolLM2-360M]
   seeds: [100, 13, 21, 42, 87]
+input_label_mapping: *ablation
 label_space: *ablation
 pair_format: *ablation
 
