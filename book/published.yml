@@ -23,6 +23,9 @@ correct_labels: &paired
 k_ablation: *paired
 templates: *paired
 
+meta_training:
+  <<: *ablation
+  models: [HuggingFaceTB/SmolLM2-360M, HuggingFaceTB/SmolLM2-360M-Instruct]
 model_size:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
 
@@ -36,3 +39,4 @@ explore:
     - HuggingFaceTB/SmolLM2-135M
     - HuggingFaceTB/SmolLM2-135M-Instruct
     - HuggingFaceTB/SmolLM2-360M
+    - HuggingFaceTB/SmolLM2-360M-Instruct
