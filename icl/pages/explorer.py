@@ -24,6 +24,10 @@ MEASURES: dict[str, dict[str, Any]] = {
     "AUC": {"metric": "auc"},
 }
 MENUS = ["model", "task", "method", "measure"]
+# Vega measures its place only when the window changes, and the book's sidebar goes on moving after that.
+REFIT = Markup(
+    "new ResizeObserver(() => dispatchEvent(new Event('resize'))).observe(document.getElementById('icl-explorer'));"
+)
 
 
 def _complete_averages(summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
@@ -111,6 +115,6 @@ def explorer(scores: pd.DataFrame) -> None:
         tag("div", id="icl-explorer"),
         tag("p", caption, class_="icl-caption"),
         tag("script", Markup(f"(() => {{ {library} }})();")),  # in a function, or its names clash with the page's
-        tag("script", start),
+        tag("script", start + REFIT),
         metadata={html.NUMBERS: html.as_csv(rows)},
     )

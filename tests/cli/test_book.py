@@ -122,6 +122,16 @@ def test_the_explorer_follows_the_keyboard(html, page, screen):
         assert len(wanted) > 2
 
 
+def test_the_explorer_fits_a_window_that_is_widened(html, page):
+    page.set_viewport_size(PHONE)
+    page.goto((html / "explore.html").as_uri())
+    chart = page.locator("#icl-explorer svg")
+    chart.wait_for()
+    page.set_viewport_size(DESKTOP)
+    page.wait_for_timeout(1500)  # the sidebar slides in
+    assert chart.bounding_box()["width"] == pytest.approx(page.locator("#icl-explorer").bounding_box()["width"], abs=2)
+
+
 def test_the_book_works_from_disk_with_no_network(html, page):
     problems = []
     page.on("pageerror", lambda error: problems.append((page.url, error.message)))
