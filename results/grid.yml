@@ -17,7 +17,7 @@ steps:
     - {methods: [channel], variants: [gold, random], ks: [4, 8, 32]}
     - {methods: [channel], variants: [none, gold, random], templates: [manual]}
     - methods: [channel]
-      tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+      tasks: &five [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
       variants: [true-distribution, permuted, english-words-gold, constant-label]
   gpt2-direct:
     - {tasks: [paper], methods: [direct], seeds: [100, 13, 21, 42, 87], variants: [none, gold, random]}
@@ -29,14 +29,14 @@ steps:
   # So that `pair_format` can show constant-label for each of its models and methods.
   constant-label:
     - methods: [direct]
-      tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+      tasks: *five
       variants: [constant-label]
     - models: [HuggingFaceTB/SmolLM2-135M]
       methods: [direct, channel]
-      tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+      tasks: *five
       variants: [constant-label]
   gpt2-flipped:
-    - {methods: [channel], tasks: [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment], variants: [flipped]}
+    - {methods: [channel], tasks: *five, variants: [flipped]}
 
   # The paper's main result, on the paper's own model.
   gpt2-large-choice-direct:
@@ -99,7 +99,7 @@ steps:
   smollm2-360m-constant:
     - <<: *ablations
       variants: [constant-label]
-      tasks: &five [glue-mrpc, glue-rte, tweet_eval-hate, sick, poem_sentiment]
+      tasks: *five
   smollm2-360m-correct:
     - {<<: *ablations, methods: [paper], variants: [correct-75, correct-50, correct-25, correct-0]}
   smollm2-360m-k:
