@@ -27,7 +27,12 @@ meta_training:
   <<: *ablation
   models: [HuggingFaceTB/SmolLM2-360M, HuggingFaceTB/SmolLM2-360M-Instruct]
 model_size:
-  models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
+  models:  # The chapter compares the last with the first, so those two are of one family.
+    - HuggingFaceTB/SmolLM2-135M
+    - openai-community/gpt2
+    - HuggingFaceTB/SmolLM2-360M
+    - gpt2-large
+    - HuggingFaceTB/SmolLM2-1.7B
 
 claims: &judged
   models: [gpt2-large, HuggingFaceTB/SmolLM2-360M, openai-community/gpt2]
@@ -40,3 +45,4 @@ explore:
     - HuggingFaceTB/SmolLM2-135M-Instruct
     - HuggingFaceTB/SmolLM2-360M
     - HuggingFaceTB/SmolLM2-360M-Instruct
+    - HuggingFaceTB/SmolLM2-1.7B
