@@ -31,14 +31,21 @@ def macro_f1(gold: Column, predicted: Column) -> float:
     return 100 * float(f1.mean())
 
 
+def _auc(own: Column, others: Column) -> float:
+    """The share of pairs in which `own` is higher, with half for a tie. scikit-learn's is too slow for a whole grid."""
+    ordered = np.sort(others)
+    below = np.searchsorted(ordered, own, side="left")
+    tied = np.searchsorted(ordered, own, side="right") - below
+    return float(np.mean(below + tied / 2)) / len(others)
+
+
 def macro_auc(gold: Column, probabilities: Column) -> float:
     """For each class, how often one of its items gets more of that class's probability than another item does."""
-    from sklearn.metrics import roc_auc_score  # takes a second to import
-
     classes = np.unique(gold)
     if len(classes) < 2:
         raise IclError("AUC needs two classes among the items of each run. Use a larger n_eval, or other items.")
-    return 100 * float(np.mean([roc_auc_score(gold == c, probabilities[:, c]) for c in classes]))
+    areas = [_auc(probabilities[gold == c, c], probabilities[gold != c, c]) for c in classes]
+    return 100 * float(np.mean(areas))
 
 
 def _result(run: dict[str, Column]) -> Result:

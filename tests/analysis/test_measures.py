@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from made_scores import scores_for, with_accuracy
 from scipy import stats
+from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
 
 import icl
 
@@ -47,6 +49,16 @@ def test_calibration_and_auc_equal_a_calculation_by_hand(rule):
     measures = [{"calibrate": True}, {"metric": "auc"}, {"calibrate": True, "metric": "auc"}]
     found = [average(icl.summarise(pd.concat(runs), rule, **measure)) for measure in measures]
     assert found == pytest.approx(np.mean(expected, axis=0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_auc_equals_scikit_learns_with_ties_and_an_absent_class(seed):
+    random = np.random.RandomState(seed)
+    gold, losses = random.choice([0, 2], 40), random.randint(2, size=(40, 3))
+    probabilities = softmax(-losses, axis=1)
+    expected = np.mean([roc_auc_score(gold == c, probabilities[:, c]) for c in (0, 2)])
+    scores = scores_for(gold, gold, 3).assign(nll=losses.ravel(), target_tokens=1)
+    assert average(icl.summarise(scores, metric="auc")) == pytest.approx(100 * expected)
 
 
 def test_calibration_undoes_a_leaning_to_one_label():
