@@ -95,7 +95,8 @@ def test_the_zip_alone_builds_a_grader(week, tmp_path):
     requirements = yaml.safe_load((source / "environment.yml").read_text())["dependencies"][-1]["pip"]
     run(uv, "pip", "install", "--python", executable, *requirements)
     installed = {line.partition("==")[0] for line in run(uv, "pip", "freeze", "--python", executable).splitlines()}
-    assert "numpy" in installed and not installed & {"torch", "transformers", "datasets", "jupyter-book", "altair"}
+    assert {"numpy", "scikit-learn"} <= installed
+    assert not installed & {"torch", "transformers", "datasets", "jupyter-book", "altair"}
 
     for folder in ("submission", "results"):
         (tmp_path / folder).mkdir()
