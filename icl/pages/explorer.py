@@ -43,8 +43,8 @@ def _measured(scores: pd.DataFrame, measure: str) -> pd.DataFrame:
     summary = summarise(scores, **MEASURES[measure])
     parts = [_complete_averages(summary, scores)]
     nine = scores[scores["task"].isin(tasks.GROUPS["ablation"])]
-    if 0 < len(nine) < len(scores):
-        parts.append(_complete_averages(summarise(nine, **MEASURES[measure]), nine))
+    if 0 < len(nine) < len(scores):  # the page opens on these, which every published model has
+        parts.insert(0, _complete_averages(summarise(nine, **MEASURES[measure]), nine))
     single = summary[summary["task"] != AVERAGE]
     parts.append(single.assign(task=single["task"].map(short_names(single["task"].unique()))))
     return pd.concat(parts).assign(measure=measure)
@@ -93,7 +93,7 @@ def _chart(rows: pd.DataFrame) -> alt.LayerChart:
     nothing = (
         everything.transform_aggregate(found="sum(chosen)")
         .transform_filter("datum.found === 0")
-        .mark_text(text="This choice was not scored.", color=INK, size=13)
+        .mark_text(text="This choice was not scored.", color=INK, size=13, dy=-14)
     )
     layers = alt.layer(chance, whiskers, dots, figures, nothing, data=alt.Data(name="rows"))
     sized = layers.properties(width="container", height=alt.Step(24), background="white", padding=10)

@@ -11,7 +11,11 @@ import pytest
 import yaml
 from conftest import PAPER_SECTIONS, ROOT, SHARED, python
 
+import icl
 from icl.cli.notebooks import sections
+from icl.cli.parameter_files import PUBLISHED, for_section
+from icl.grid import grid_for
+from icl.pages.explorer import rows_of
 
 PHONE, DESKTOP = {"width": 375, "height": 800}, {"width": 1280, "height": 800}
 
@@ -120,6 +124,13 @@ def test_the_explorer_follows_the_keyboard(html, page, screen):
         figures = page.locator("#icl-explorer .mark-text.role-mark text")
         expect(figures).to_have_text([f"{score:.1f}" for score in wanted["score"]])
         assert len(wanted) > 2
+
+
+@pytest.mark.filterwarnings("ignore::icl.IclWarning")
+def test_the_explorer_opens_on_a_choice_that_every_model_has():
+    rows = rows_of(icl.run(*grid_for(for_section(PUBLISHED, "explore")["models"])))
+    opening = rows.merge(rows[["task", "method", "measure"]].head(1))
+    assert set(opening["model"]) == set(rows["model"]) and rows["model"].nunique() == 7
 
 
 def test_the_explorer_fits_a_window_that_is_widened(html, page):
