@@ -11,7 +11,7 @@ from icl.runs.sources import Sources
 from icl.scoring.trie import grow
 from icl.tasks.task import Example, Task
 
-INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac"  # as in results/
 SHAPES = {
     "own beginning": (
         "{{ bos_token }}{% for m in messages %}{% if m.role == 'user' %}[Q] {{ m.content }} [A]"
