@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from icl.scoring import kernels
 
-SLICE = 1024  # tokens of the vocabulary
+SLICE = 512  # tokens of the vocabulary
 
 
 @contextmanager

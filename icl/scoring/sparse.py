@@ -8,8 +8,10 @@ import torch
 from transformers import AttentionInterface
 
 NAME = "icl_tree"
-ROWS = 64  # queries that attend together. Neighbours in the tree see nearly the same keys.
+ROWS = 32  # queries that attend together. Neighbours in the tree see nearly the same keys.
 _FUSED = "_scaled_dot_product_flash_attention_for_cpu"  # what SDPA calls, which also returns its softmax's denominators
+
+Slots = slice | torch.Tensor
 
 
 def suits(model: Any) -> bool:
@@ -18,18 +20,21 @@ def suits(model: Any) -> bool:
     return on_cpu and is_usual and model.dtype == torch.float32 and hasattr(torch.ops.aten, _FUSED)
 
 
-class Attention:
-    """Attention under one mask. The first keys, which all queries see, need no mask, and unseen keys are skipped."""
+def chunk_for(model: Any) -> int:
+    """Tokens in one pass. Longer passes multiply faster, but a wide model's would take too much memory."""
+    is_narrow = model.config.get_text_config().hidden_size <= 1024
+    return 1536 if is_narrow else 768
 
-    def __init__(self, mask: torch.Tensor) -> None:
-        sees = mask == 0
-        seen_by_all = int(sees.all(0).cumprod(0).sum())
+
+class Attention:
+    """Attention under one mask. The first keys, which all branches see, need no mask, and unseen keys are skipped."""
+
+    def __init__(self, mask: torch.Tensor, in_trunk: int = 0) -> None:
+        """The first `in_trunk` queries come before the branches."""
+        self.branches = slice(in_trunk, None)
+        seen_by_all = int((mask[in_trunk:] == 0).all(0).cumprod(0).sum()) if in_trunk < len(mask) else 0
         self.shared = max(0, seen_by_all - 1)  # one goes to the blocks, so that no query is left without a key there
-        self.blocks = []
-        for first in range(0, len(mask), ROWS):
-            rows = slice(first, first + ROWS)
-            slots = self.shared + sees[rows, self.shared :].any(0).nonzero()[:, 0]
-            self.blocks.append((rows, slots, mask[rows, slots]))
+        self.blocks = [*_blocks(mask, 0, in_trunk, 0), *_blocks(mask, in_trunk, len(mask), self.shared)]
 
     def __call__(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
@@ -38,23 +43,50 @@ class Attention:
         attend = getattr(torch.ops.aten, _FUSED)
         outputs, log_sums = [], []
         for rows, slots, mask in self.blocks:
-            keys, values = key.index_select(2, slots), value.index_select(2, slots)
+            keys, values = _pick(key, slots), _pick(value, slots)
             output, log_sum = attend(query[:, :, rows], keys, values, attn_mask=mask, scale=scale)
             outputs.append(output.transpose(1, 2))
             log_sums.append(log_sum.transpose(1, 2))
         own, own_log_sum = torch.cat(outputs, 1), torch.cat(log_sums, 1)
         if not self.shared:
             return own
-        shared, shared_log_sum = attend(query, key[:, :, : self.shared], value[:, :, : self.shared], scale=scale)
-        weight = torch.sigmoid(shared_log_sum.transpose(1, 2) - own_log_sum)  # of the softmax, on the shared keys
-        return own.lerp_(shared.transpose(1, 2), weight[..., None])
+        keys, values = key[:, :, : self.shared], value[:, :, : self.shared]
+        shared, shared_log_sum = _unmasked(query[:, :, self.branches], keys, values, scale)
+        weight = torch.sigmoid(shared_log_sum - own_log_sum[:, self.branches])  # of the softmax, on the shared keys
+        own[:, self.branches].lerp_(shared, weight[..., None])
+        return own
+
+
+def _blocks(mask: torch.Tensor, start: int, stop: int, skipped: int) -> Iterator[tuple[slice, Slots, torch.Tensor]]:
+    """A few queries at a time, with the keys that they see after the first `skipped`, and the mask between the two."""
+    for first in range(start, stop, ROWS):
+        rows = slice(first, min(first + ROWS, stop))
+        seen = skipped + (mask[rows, skipped:] == 0).any(0).nonzero()[:, 0]
+        span = slice(int(seen[0]), int(seen[-1]) + 1)
+        slots = span if len(seen) == span.stop - span.start else seen  # keys with no gap need not be copied
+        yield rows, slots, mask[rows, slots]
+
+
+def _pick(states: torch.Tensor, slots: Slots) -> torch.Tensor:
+    return states[:, :, slots] if isinstance(slots, slice) else states.index_select(2, slots)
+
+
+def _unmasked(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Heads that share their keys attend as one long head, since the kernel is faster with more queries."""
+    _, heads, tokens, size = query.shape
+    grouped = query.reshape(1, key.shape[1], -1, size)
+    output, log_sum = getattr(torch.ops.aten, _FUSED)(grouped, key, value, scale=scale)
+    output, log_sum = output.reshape(1, heads, tokens, -1), log_sum.reshape(1, heads, tokens)
+    return output.transpose(1, 2), log_sum.transpose(1, 2)
 
 
 @contextmanager
-def only_what_is_needed(model: Any, mask: torch.Tensor, scored: torch.Tensor) -> Iterator[None]:
+def only_what_is_needed(model: Any, mask: torch.Tensor, in_trunk: int, scored: torch.Tensor) -> Iterator[None]:
     """For one pass of the model. Afterwards its last hidden state is right in the rows `scored` alone."""
     config = model.config.get_text_config()
-    everywhere, where_scored = Attention(mask), Attention(mask[scored])
+    everywhere, where_scored = Attention(mask, in_trunk), Attention(mask[scored])
 
     def in_place(rows: torch.Tensor) -> torch.Tensor:
         whole = rows.new_zeros(1, len(mask), *rows.shape[2:])

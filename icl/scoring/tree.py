@@ -15,13 +15,11 @@ from icl.prompts.layout import Request, common_length
 from icl.scoring import head, sparse
 from icl.scoring.cache import PathCache
 from icl.scoring.kernels import kernels_for
-from icl.scoring.memory import is_out_of_memory
+from icl.scoring.memory import is_out_of_memory, keep_freed_memory
 from icl.scoring.trie import TokenTree, grow
 
 CHUNK = {"cpu": 256, "mps": 512, "cuda": 2048}  # tokens in one pass
-SPARSE_CHUNK = 768  # where masked attention is skipped, and so does not grow with the chunk
 LOGITS = {"cpu": 7_500_000, "mps": 2**25, "cuda": 2**27}  # logits in memory at once
-LONG_TRUNK = 128  # tokens. A shorter pass would multiply too few rows by each weight.
 BY_CHANCE = 32  # tokens that unrelated prompts may share. Reusing them would make rounding depend on what ran before.
 
 
@@ -33,13 +31,15 @@ class TreeScorer:
         device = model.device.type if model.device.type in CHUNK else "cuda"
         self.is_sparse = may_skip and sparse.suits(model)
         self.dense_chunk = CHUNK[device]
-        self.chunk = chunk or (SPARSE_CHUNK if self.is_sparse else self.dense_chunk)
+        self.chunk = chunk or (sparse.chunk_for(model) if self.is_sparse else self.dense_chunk)
         is_sliced = may_skip and head.suits_slices(model)
         self._losses = head.losses_by_slices if is_sliced else head.losses
         width = head.SLICE if is_sliced else model.config.get_text_config().vocab_size
         self.block = max(1, LOGITS[device] // width)  # positions with logits
         self._cache_argument = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self._kernels = kernels_for(model)
+        if device == "cpu":
+            keep_freed_memory()
         self._cache = PathCache()
         self._cached: list[int] = []  # the trunk that the last call left in the cache
 
@@ -73,13 +73,15 @@ class TreeScorer:
         path = nodes[:reused]  # the ancestors of the next node, whose keys and values are in the cache
         losses = []
         with self._kernels():
-            for start, stop in self._chunks(tree, reused, longest_chunk):
+            for start, stop in _parts(reused, len(token), longest_chunk):
                 chunk = nodes[start:stop]
                 first, last = np.searchsorted(scored, [start, stop]).tolist()
                 mask = self._mask(path, chunk, end)
                 goes_on = (end[chunk] > stop) | (chunk < tree.trunk)
                 path = self._keep_ancestors(path, chunk, goes_on, depths[start : stop + 1])
-                hidden = self._forward(token[start:stop], depth[start:stop], mask, scored_nodes[first:last] - start)
+                in_trunk = min(max(start, tree.trunk), stop) - start
+                scored_rows = scored_nodes[first:last] - start
+                hidden = self._forward(token[start:stop], depth[start:stop], mask, in_trunk, scored_rows)
 
                 for low, high in _parts(first, last, self.block):
                     asked = slice(*np.searchsorted(row_of_asked, [low, high]))
@@ -87,12 +89,6 @@ class TreeScorer:
                     losses.append(self._losses(self.model, block, rows[asked] - low, wanted[asked]))
         self._cached = trunk
         return torch.cat(losses).tolist()
-
-    def _chunks(self, tree: TokenTree, start: int, longest: int) -> list[tuple[int, int]]:
-        """A long trunk has chunks of its own, so that every node of the later ones sees all of it."""
-        if self.is_sparse and tree.trunk - start >= LONG_TRUNK:
-            return _parts(start, tree.trunk, longest) + _parts(tree.trunk, len(tree.token), longest)
-        return _parts(start, len(tree.token), longest)
 
     def _reuse(self, trunk: list[int]) -> int:
         """How many nodes need not be run again, since the last call began with the same demonstrations."""
@@ -108,11 +104,11 @@ class TreeScorer:
         return mask.masked_fill_(~sees, torch.finfo(mask.dtype).min)
 
     def _forward(
-        self, token: torch.Tensor, depth: torch.Tensor, mask: torch.Tensor, scored: torch.Tensor
+        self, token: torch.Tensor, depth: torch.Tensor, mask: torch.Tensor, in_trunk: int, scored: torch.Tensor
     ) -> torch.Tensor:
         """What the rows `scored` bring to the output layer."""
         inputs = {"input_ids": token[None], "position_ids": depth[None], "attention_mask": mask[None, None]}
-        savings = sparse.only_what_is_needed(self.model, mask, scored) if self.is_sparse else nullcontext()
+        savings = sparse.only_what_is_needed(self.model, mask, in_trunk, scored) if self.is_sparse else nullcontext()
         with savings, head.intercepted(self.model) as hidden:
             self.model(**inputs, use_cache=True, **{self._cache_argument: self._cache})
         return hidden[0][scored.to(hidden[0].device)]

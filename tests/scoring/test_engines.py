@@ -1,4 +1,7 @@
 import logging
+import platform
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 from unittest.mock import patch
@@ -70,7 +73,6 @@ def test_tree_equals_plain_in_any_order_and_chunk_size(gpt2, first, second, chun
     with (
         patch.object(sparse, "ROWS", data.draw(st.integers(1, 9))),
         patch.object(head, "SLICE", data.draw(st.sampled_from([3, 4, 63, 100]))),
-        patch("icl.scoring.tree.LONG_TRUNK", data.draw(st.integers(1, 30))),
     ):
         for requests in (first, second, first, data.draw(st.permutations(first)), first[:1]):  # A, B, then A again
             assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
@@ -154,6 +156,34 @@ def test_a_model_that_our_attention_does_not_suit_keeps_the_tree(gpt2, monkeypat
     monkeypatch.setattr(sparse.Attention, "__call__", lambda self, query, *others: query.transpose(1, 2))
     scorer, requests = CheckedScorer(gpt2, "gpt2", 512, fall_back=False), cell_like(300)
     assert_same(scorer.score(requests), PlainScorer(gpt2).score(requests), requests)
+
+
+@pytest.mark.parametrize("in_trunk", [0, 30, 40])
+def test_attention_equals_the_stock_one_when_heads_share_their_keys(in_trunk, monkeypatch):
+    monkeypatch.setattr(sparse, "ROWS", 7)
+    tree = grow([Request((*range(in_trunk + 5), item), (1, 2, 3, 4, 5)) for item in range(8)])
+    node, slot = torch.arange(5, 45)[:, None], torch.arange(45)  # five nodes are in the cache
+    mask = torch.where((slot <= node) & (node < torch.from_numpy(tree.end[:45])), 0.0, -torch.inf)
+    generator = torch.Generator().manual_seed(0)
+    query = torch.randn(1, 40, 6, 8, generator=generator).transpose(1, 2)
+    key, value = torch.randn(2, 1, 2, 45, 8, generator=generator)
+    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, enable_gqa=True)
+    torch.testing.assert_close(sparse.Attention(mask, in_trunk)(query, key, value, None), expected.transpose(1, 2))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_one_layers_memory_is_reused_by_the_next():
+    program = """
+import resource
+from icl.scoring.memory import keep_freed_memory
+keep_freed_memory()
+for layer in range(20):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    [bytearray(2**24) for tensor in range(6)]
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    first, *later = map(int, subprocess.check_output([sys.executable, "-c", program]).split())
+    assert np.median(later) < first / 10  # pages that the system had to supply
 
 
 @pytest.mark.skipif(not kernels.has_onednn(), reason="needs oneDNN")
