@@ -9,7 +9,8 @@ from transformers import AttentionInterface
 
 NAME = "icl_tree"
 ROWS = 32  # queries that attend together. Neighbours in the tree see nearly the same keys.
-_FUSED = "_scaled_dot_product_flash_attention_for_cpu"  # what SDPA calls, which also returns its softmax's denominators
+# What SDPA calls, which also returns its softmax's denominators. It is private, so a PyTorch may lack it.
+_attend: Any = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
 
 Slots = slice | torch.Tensor
 
@@ -17,7 +18,7 @@ Slots = slice | torch.Tensor
 def suits(model: Any) -> bool:
     on_cpu = all(parameter.device.type == "cpu" for parameter in model.parameters())
     is_usual = model.config.get_text_config()._attn_implementation == "sdpa" and model.is_backend_compatible()
-    return on_cpu and is_usual and model.dtype == torch.float32 and hasattr(torch.ops.aten, _FUSED)
+    return on_cpu and is_usual and model.dtype == torch.float32 and _attend is not None
 
 
 def chunk_for(model: Any) -> int:
@@ -32,19 +33,17 @@ class Attention:
     def __init__(self, mask: torch.Tensor, in_trunk: int = 0) -> None:
         """The first `in_trunk` queries come before the branches."""
         self.branches = slice(in_trunk, None)
-        seen_by_all = int((mask[in_trunk:] == 0).all(0).cumprod(0).sum()) if in_trunk < len(mask) else 0
-        self.shared = max(0, seen_by_all - 1)  # one goes to the blocks, so that no query is left without a key there
+        self.shared = _shared_keys(mask[self.branches])
         self.blocks = [*_blocks(mask, 0, in_trunk, 0), *_blocks(mask, in_trunk, len(mask), self.shared)]
 
     def __call__(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
     ) -> torch.Tensor:
         """From three of shape (1, heads, tokens, head size) to one of (1, tokens, heads, head size)."""
-        attend = getattr(torch.ops.aten, _FUSED)
         outputs, log_sums = [], []
         for rows, slots, mask in self.blocks:
             keys, values = _pick(key, slots), _pick(value, slots)
-            output, log_sum = attend(query[:, :, rows], keys, values, attn_mask=mask, scale=scale)
+            output, log_sum = _attend(query[:, :, rows], keys, values, attn_mask=mask, scale=scale)
             outputs.append(output.transpose(1, 2))
             log_sums.append(log_sum.transpose(1, 2))
         own, own_log_sum = torch.cat(outputs, 1), torch.cat(log_sums, 1)
@@ -55,6 +54,15 @@ class Attention:
         weight = torch.sigmoid(shared_log_sum - own_log_sum[:, self.branches])  # of the softmax, on the shared keys
         own[:, self.branches].lerp_(shared, weight[..., None])
         return own
+
+
+def _shared_keys(mask: torch.Tensor) -> int:
+    """How many of the first keys need no mask."""
+    if not len(mask):
+        return 0
+    is_seen_by_all = (mask == 0).all(0)
+    leading = int(is_seen_by_all.cumprod(0).sum())
+    return max(0, leading - 1)  # one goes to the blocks, so that no query is left without a key there
 
 
 def _blocks(mask: torch.Tensor, start: int, stop: int, skipped: int) -> Iterator[tuple[slice, Slots, torch.Tensor]]:
@@ -77,7 +85,7 @@ def _unmasked(
     """Heads that share their keys attend as one long head, since the kernel is faster with more queries."""
     _, heads, tokens, size = query.shape
     grouped = query.reshape(1, key.shape[1], -1, size)
-    output, log_sum = getattr(torch.ops.aten, _FUSED)(grouped, key, value, scale=scale)
+    output, log_sum = _attend(grouped, key, value, scale=scale)
     output, log_sum = output.reshape(1, heads, tokens, -1), log_sum.reshape(1, heads, tokens)
     return output.transpose(1, 2), log_sum.transpose(1, 2)
 
