@@ -1,14 +1,15 @@
 """Six workloads, each timed for every contender in turn, round after round."""
 
 import time
-from collections import defaultdict
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import torch
 from scipy.stats import gmean
 
+from benchmarks import contenders
 from benchmarks.lineup import OURS, Contender, line_up
 from benchmarks.measuring import largest_gap, matmul_rates, operations
 from benchmarks.workloads import Workload, workloads
@@ -44,6 +45,23 @@ def _print_table(seconds: pd.DataFrame, gaps: pd.Series) -> None:
         print(f"| {name} | {' | '.join(times)} | {gmean(ratios):.2f}× | {ratios.min():.2f}× | {gaps[name]:.1e} |")
 
 
+def _print_share(model: Any, work: dict[str, Workload], seconds: float, rates: pd.DataFrame) -> None:
+    """`rates` has a column for each library. A busy machine only lowers a rate, so the highest is the machine's."""
+    tokens = sum(len(grow(workload.requests).token) for workload in work.values())
+    reached = sum(operations(model, workload.requests) for workload in work.values()) / seconds
+    highest = rates.max()
+    library, peak = highest.idxmax(), highest.max()
+    print(f"The tree engine reads {tokens / seconds:,.0f} tokens a second: {reached / 1e9:,.0f} needed GFLOP/s.")
+    print(f"That is {reached / peak:.0%} of the machine's fastest rate, {library}'s {peak / 1e9:,.0f} GFLOP/s.")
+    print(f"That library's median rate is {rates[library].median() / 1e9:,.0f} GFLOP/s.")
+
+
+def _print_rounding(ours: Contender, model: Any, work: dict[str, Workload]) -> None:
+    in_float64 = contenders.tree(model.double())
+    gaps = [largest_gap(ours.score(each), in_float64(each.requests), each.requests) for each in work.values()]
+    print(f"The tree engine is within {max(gaps):.1e} nats a token of the same model in float64.", flush=True)
+
+
 def _print_profile(ours: Contender, work: dict[str, Workload]) -> None:
     with torch.profiler.profile() as profiler:
         start = time.perf_counter()
@@ -58,14 +76,13 @@ def report(model: str, items: int, rounds: int, sample: int, commit: str | None,
     checkpoint, work = Checkpoint(Source(model)), workloads(model, items)
     load = partial(load_model, checkpoint, RunOptions(device="cpu"))
     print(f"\n{model}, {items} items, medians of {rounds} round(s).\n", flush=True)
-    rows, rates = [], defaultdict(list)
+    rows, rates = [], []
     with ExitStack() as cleanup:
         trial = work["poem_sentiment, channel"].first(16)
         lineup = line_up(load, checkpoint.vocabulary.tokenizer, trial, sample, commit, cleanup)
         for name in list(work) * rounds:
             rows += [row | {"workload": name} for row in _race(lineup, work[name])]
-            for library, rate in matmul_rates(torch.device("cpu")).items():
-                rates[library].append(rate)
+            rates.append(matmul_rates(torch.device("cpu")))
     timings = pd.DataFrame(rows)
     seconds = timings.pivot_table("seconds", "contender", "workload", aggfunc="median", sort=False)
     _print_table(seconds, timings.groupby("contender")["gap"].max())
@@ -73,12 +90,7 @@ def report(model: str, items: int, rounds: int, sample: int, commit: str | None,
     for name, contender in lineup.items():
         if contender.note:
             print(f"{name}: {contender.note}.")
-
-    total, loaded = seconds.loc[OURS].sum(), load()
-    tokens = sum(len(grow(workload.requests).token) for workload in work.values())
-    reached = sum(operations(loaded, workload.requests) for workload in work.values()) / total
-    print(f"The tree engine reads {tokens / total:,.0f} tokens a second: {reached / 1e9:,.0f} GFLOP/s of needed work.")
-    for library, rate in pd.DataFrame(rates).median().items():
-        print(f"That is {reached / rate:.0%} of {library}'s {rate / 1e9:,.0f} GFLOP/s.", flush=True)
+    _print_share(load(), work, seconds.loc[OURS].sum(), pd.DataFrame(rates))
+    _print_rounding(lineup[OURS], load(), work)
     if profile:
         _print_profile(lineup[OURS], work)
