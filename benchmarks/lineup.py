@@ -12,6 +12,7 @@ from benchmarks import contenders, gguf_file, llama
 from benchmarks.workloads import Workload
 
 OURS = "Tree engine"
+TRIALS = 3  # of each setting. One alone could pick a slower setting on a busy machine, and flatter the tree engine.
 
 
 class Contender(NamedTuple):
@@ -26,13 +27,14 @@ def _of_requests(score: contenders.Score) -> Callable[[Workload], list[float]]:
 
 
 def _fastest(candidates: list[Contender], trial: Workload) -> Contender:
+    """The one with the shortest of all times, taken in turn. A single candidate is only warmed up."""
+
     def seconds(candidate: Contender) -> float:
         start = time.perf_counter()
         candidate.score(trial)
         return time.perf_counter() - start
 
-    seconds(candidates[0])  # to warm up
-    return min(candidates, key=seconds)
+    return min(candidates * TRIALS, key=seconds)
 
 
 def _llama(model: Any, dtype: str, trial: Workload, cleanup: ExitStack) -> Contender:

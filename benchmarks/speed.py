@@ -78,7 +78,7 @@ def report(model: str, items: int, rounds: int, sample: int, commit: str | None,
     print(f"\n{model}, {items} items, medians of {rounds} round(s).\n", flush=True)
     rows, rates = [], []
     with ExitStack() as cleanup:
-        trial = work["poem_sentiment, channel"].first(16)
+        trial = work["commonsense_qa, channel"].first(8)
         lineup = line_up(load, checkpoint.vocabulary.tokenizer, trial, sample, commit, cleanup)
         for name in list(work) * rounds:
             rows += [row | {"workload": name} for row in _race(lineup, work[name])]
