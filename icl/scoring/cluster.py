@@ -72,7 +72,9 @@ class Cluster:
         else:
             source = replace(source, revision=checkpoint.revision)
         self._arguments = source, fingerprint, files, options
-        self._memory = 10**9 + 3 * sum(file.stat().st_size for file in checkpoint.weights)  # one CPU worker's
+        size = sum(file.stat().st_size for file in checkpoint.weights)
+        packed = min(size, 10**9)  # a small model may get a second copy of its weights
+        self._memory = 10**9 + 3 * size + packed  # one CPU worker's
         self._actors: list[Any] = []
         self._free = 0  # how many workers there was room for, before the present ones began
 

@@ -21,7 +21,9 @@ from transformers.pytorch_utils import Conv1D
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
 
-Forward = Callable[[torch.Tensor], torch.Tensor]
+PACKED_UP_TO = 400_000_000  # parameters. Packed weights multiply faster, but are a second copy: at most 1.6 GB.
+
+Forward = Callable[..., torch.Tensor]
 
 
 def has_onednn() -> bool:
@@ -34,10 +36,13 @@ def prefers_onednn() -> bool:
     return has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+def onednn_linear(
+    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, then_gelu: bool = False
+) -> torch.Tensor:
     if x.numel() == 0:
         return x.new_empty(*x.shape[:-1], weight.shape[0])
-    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    activation, approximation = ("gelu", "tanh") if then_gelu else ("none", "")
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], approximation)
     return result
 
 
@@ -48,6 +53,14 @@ def by_output(weight: torch.nn.Parameter) -> torch.Tensor:
         rows.copy_(weight.detach().T.contiguous())
         weight.data = rows.T
     return weight.detach().T
+
+
+def _weight_of(layer: Any, may_pack: bool) -> torch.Tensor:
+    if not may_pack:
+        return by_output(layer.weight) if type(layer) is Conv1D else layer.weight.detach()
+    rows = layer.weight.T if type(layer) is Conv1D else layer.weight
+    packed: torch.Tensor = torch.ops.mkldnn._reorder_linear_weight(rows.detach().contiguous(), 1024)  # tokens, roughly
+    return packed
 
 
 def gelu(x: torch.Tensor) -> torch.Tensor:
@@ -63,15 +76,19 @@ def kernels_for(model: Any) -> Callable[[], AbstractContextManager[None]]:
     """A context inside which the model's layers use the faster kernels. Outside it they compute as ever."""
     float32_on_cpu = all(p.device.type == "cpu" and p.dtype == torch.float32 for p in model.parameters())
     onednn = float32_on_cpu and prefers_onednn()
+    is_small = model.num_parameters() <= PACKED_UP_TO
     forwards: dict[torch.nn.Module, Forward] = {}
     for module in model.modules():
         if type(module) is NewGELUActivation:  # GPT-2 spells this out in eight operations
             forwards[module] = gelu
         elif type(module) in (torch.nn.Linear, Conv1D) and onednn:
-            weight = by_output(module.weight) if type(module) is Conv1D else module.weight.detach()
-            forwards[module] = partial(onednn_linear, weight=weight, bias=module.bias)
+            forwards[module] = partial(onednn_linear, weight=_weight_of(module, is_small), bias=module.bias)
     # A layer whose `forward` is already replaced, as accelerate does to move it between devices, is left alone.
     forwards = {module: new for module, new in forwards.items() if "forward" not in vars(module)}
+    for mlp in model.modules():
+        if type(mlp).__name__ == "GPT2MLP" and mlp.c_fc in forwards and forwards.get(mlp.act) is gelu:
+            forwards[mlp.c_fc] = partial(forwards[mlp.c_fc], then_gelu=True)  # one pass over memory, not five
+            forwards[mlp.act] = lambda x: x
 
     @contextmanager
     def swapped() -> Iterator[None]:

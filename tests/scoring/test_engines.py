@@ -13,6 +13,7 @@ from conftest import GPT2
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny_models import ARCHITECTURES, tiny
+from transformers.activations import NewGELUActivation
 
 import icl
 from icl.prompts.layout import Request
@@ -188,14 +189,36 @@ for layer in range(20):
 
 @pytest.mark.skipif(not kernels.has_onednn(), reason="needs oneDNN")
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-@pytest.mark.parametrize("onednn", [True, False])
-def test_either_library_gives_plain_scores(architecture, onednn, monkeypatch):
+@pytest.mark.parametrize(("onednn", "packed_up_to"), [(True, 10**9), (True, 0), (False, 10**9)])
+def test_either_library_gives_plain_scores(architecture, onednn, packed_up_to, monkeypatch):
     monkeypatch.setattr(kernels, "prefers_onednn", lambda: onednn)
+    monkeypatch.setattr(kernels, "PACKED_UP_TO", packed_up_to)
     network, requests = tiny(architecture), cell_like(200)
     assert_same(TreeScorer(network).score(requests), PlainScorer(network).score(requests), requests)
 
 
-def test_weights_keep_their_values_their_memory_and_their_file(model, monkeypatch):
+@pytest.mark.skipif(not kernels.has_onednn(), reason="needs oneDNN")
+def test_the_fused_gelu_is_gpt2s_own():
+    x = torch.linspace(-30, 30, 6001)[:, None]
+    expected = NewGELUActivation()(x.double()).float()
+    torch.testing.assert_close(
+        kernels.onednn_linear(x, torch.ones(1, 1), then_gelu=True), expected, atol=1e-6, rtol=1e-6
+    )
+
+
+@pytest.mark.skipif(not kernels.has_onednn(), reason="needs oneDNN")
+@pytest.mark.parametrize("excess", [0, 1])
+def test_only_a_small_model_gets_a_packed_copy(excess, monkeypatch):
+    network = tiny("gpt2")
+    monkeypatch.setattr(kernels, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(kernels, "PACKED_UP_TO", network.num_parameters() - excess)
+    with kernels.kernels_for(network)():
+        assert network.transformer.h[0].mlp.c_proj.forward.keywords["weight"].is_mkldnn == (not excess)
+
+
+@pytest.mark.parametrize("packed_up_to", [10**9, 0])
+def test_weights_keep_their_values_their_memory_and_their_file(model, packed_up_to, monkeypatch):
+    monkeypatch.setattr(kernels, "PACKED_UP_TO", packed_up_to)
     monkeypatch.setattr(kernels, "prefers_onednn", kernels.has_onednn)
     file = Path(model, "model.safetensors")
     saved, loaded = file.read_bytes(), load_model(Checkpoint(Source(model)), RunOptions(device="cpu"))
