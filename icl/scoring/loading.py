@@ -29,7 +29,15 @@ def choose_device(name: str) -> torch.device:
         raise IclError(f"The device {name!r} cannot be used here ({brief(error)}).\nUse 'auto' or 'cpu'.") from error
 
 
+def _warm_up_mkl() -> None:
+    """On Intel processors, a function that two threads first call at once may lose digits (pytorch/pytorch#188792)."""
+    one_number = torch.ones(1)
+    for function in (torch.tanh, torch.erf, torch.exp, torch.log, torch.sqrt, torch.sin, torch.cos):
+        function(one_number)
+
+
 def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
+    _warm_up_mkl()
     place = options.device_map or choose_device(options.device)
     name = checkpoint.source.repo
     config = architecture.load_config(checkpoint.folder, name)

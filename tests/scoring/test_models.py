@@ -16,6 +16,7 @@ from icl.runs.published import published
 from icl.runs.sources import Sources
 from icl.scoring import architecture
 from icl.scoring.checkpoint import Checkpoint, Source
+from icl.scoring.loading import load_scorer
 from icl.scoring.options import RunOptions
 
 SMALL = icl.Experiment(tasks="bundled-sentiment", variants="gold", methods="direct", ks=2, seeds=1, n_eval=2)
@@ -61,6 +62,20 @@ def test_a_model_that_sees_ahead_is_refused_whatever_its_configuration_says(save
     with pytest.raises(icl.IclError, match="masked model"):
         SMALL.replace(models=folder).run()
     assert not list(store.rglob("*.parquet"))
+
+
+@pytest.mark.filterwarnings("error::icl.IclWarning")
+def test_an_inexact_first_call_of_tanh_does_not_pass_for_seeing_ahead(model, monkeypatch):
+    calls, tanh = [], torch.tanh
+
+    def inexact_at_first(x):
+        is_raced = not calls and x.numel() > 1
+        calls.append(x.numel())
+        return tanh(x) + is_raced
+
+    monkeypatch.setattr(torch, "tanh", inexact_at_first)
+    scorer = load_scorer(Checkpoint(Source(model)), RunOptions(device="cpu"))
+    assert max(calls) > 1 and scorer.trusted > 0
 
 
 def test_an_encoder_that_was_made_a_decoder_is_scored(tokenizer, tmp_path):
