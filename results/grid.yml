@@ -136,3 +136,54 @@ steps:
       variants: [none, gold, random, ood]
   smollm2-360m-chat:
     - {<<: *instruct, variants: [none, gold, random], templates: [chat]}
+
+  # Tasks that a model can learn. The number of seeds was fixed before any of them was scored.
+  gpt2-classic:
+    - &classic
+      tasks: [classic]
+      seeds: [100, 13, 21, 42, 87, 101, 102, 103, 104, 105]
+      methods: [direct]
+      variants: [none, gold, random, shuffled, flipped, english-words-gold]
+    - &classic-channel {<<: *classic, methods: [channel], variants: [none, gold, random]}
+  smollm2-classic:
+    - {<<: *classic, models: [HuggingFaceTB/SmolLM2-135M]}
+    - {<<: *classic-channel, models: [HuggingFaceTB/SmolLM2-135M]}
+  smollm2-360m-classic-direct:
+    - {<<: *classic, models: [HuggingFaceTB/SmolLM2-360M]}
+  smollm2-360m-classic-channel:
+    - {<<: *classic-channel, models: [HuggingFaceTB/SmolLM2-360M]}
+  gpt2-large-phrasebank:
+    - <<: *large
+      tasks: [financial_phrasebank]
+      seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114, 115]
+  gpt2-large-classic-direct:
+    - {<<: *classic, models: [openai-community/gpt2-large]}
+  smollm2-360m-classic-k:
+    - <<: *medium
+      tasks: [glue-sst2, trec, tweet_eval-emotion]
+      variants: [gold, random, flipped, english-words-gold]
+      ks: [4, 64, 256]
+  gpt2-large-classic-channel:
+    - {<<: *classic-channel, models: [openai-community/gpt2-large]}
+  smollm2-1.7b-classic-gap:
+    - {<<: *classic, models: [HuggingFaceTB/SmolLM2-1.7B], variants: [none, gold, random]}
+  smollm2-1.7b-classic-labels:
+    - {<<: *classic, models: [HuggingFaceTB/SmolLM2-1.7B], variants: [shuffled, flipped, english-words-gold]}
+
+  # The ablations, to twenty seeds.
+  smollm2-360m-repeated:
+    - {<<: *medium, methods: [channel], variants: [repeated-input]}
+    - {<<: *medium, kinds: [multi-choice], variants: [repeated-input]}
+  smollm2-360m-seeds-101:
+    - &more-channel
+      <<: *medium
+      seeds: [101, 102, 103, 104, 105]
+      methods: [channel]
+      variants: [none, gold, random, ood, english-words, labels-only, no-labels, correct-0]
+    - &more-direct {<<: *more-channel, methods: [direct], kinds: [multi-choice]}
+  smollm2-360m-seeds-106:
+    - {<<: *more-channel, seeds: [106, 107, 108, 109, 110]}
+    - {<<: *more-direct, seeds: [106, 107, 108, 109, 110]}
+  smollm2-360m-seeds-111:
+    - {<<: *more-channel, seeds: [111, 112, 113, 114, 115]}
+    - {<<: *more-direct, seeds: [111, 112, 113, 114, 115]}

@@ -1,4 +1,4 @@
-"""Tasks by name: the paper's 26, the bundled three, and groups of them."""
+"""Tasks by name: the paper's 26, the classic four, the bundled three, and groups of them."""
 
 import csv
 from pathlib import Path
@@ -19,6 +19,7 @@ GROUPS = {
     "paper": list(catalogue.PAPER),
     "ablation": [*_SIX[:3], "sick", "poem_sentiment", *_SIX[3:], "ai2_arc"],
     "six": _SIX,
+    "classic": list(catalogue.CLASSIC),
     "bundled": list(BUNDLED),
 }
 

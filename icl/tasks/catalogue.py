@@ -1,4 +1,4 @@
-"""The paper's 26 tasks: where each one's rows are, and how a row becomes an example."""
+"""The paper's 26 tasks and four of later work: where each one's rows are, and how a row becomes an example."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -75,6 +75,7 @@ class Entry:
     format_row: Callable[[Row], Example | None]
     fingerprint: str = ""  # of the examples behind the published results, if there are any
     only_split: str | None = None  # a dataset with one split is cut 80/20
+    test_split: str = "validation"
     inverted: bool = False  # its two label words are the authors', and the wrong way round
     unlike_hub: str = ""  # how the copy behind the published results is known to differ from the Hub's
 
@@ -139,9 +140,23 @@ PAPER = {
     "quartz-with_knowledge": Entry("allenai/quartz", "default", _lettered("{question}{para}"), "0405de842aa497da"),
     "quartz-no_knowledge": Entry("allenai/quartz", "default", _lettered("{question}"), "76e2afad75746905"),
 }
+CLASSIC = {
+    # Its training rows are fragments of sentences.
+    "glue-sst2": Entry("nyu-mll/glue", "sst2", Classes("{sentence}", ("negative", "positive")), "389a4f6b4644cd24", "validation"),
+    "ag_news": Entry(
+        "fancyzhx/ag_news", "default", Classes("{text}", ("world", "sports", "business", "technology")),
+        "d89fb5d487a87ee9", "test"),
+    "trec": Entry(
+        "CogComp/trec", "default",
+        Classes("{text}", ("abbreviation", "entity", "description", "person", "location", "number"), "coarse_label"),
+        "f62b2c0dcecb16e3", test_split="test"),
+    "tweet_eval-emotion": Entry(
+        "cardiffnlp/tweet_eval", "emotion", Tweets("{text}", ("anger", "joy", "optimism", "sadness")),
+        "77e28ee83ae95bff"),
+}
 # fmt: on
 
-CATALOGUE = PAPER | {}  # any further task of the Hub goes in these braces
+CATALOGUE = PAPER | CLASSIC | {}  # any further task of the Hub goes in these braces
 
 
 def swap_if_inverted(task: Task) -> Task:
@@ -180,7 +195,7 @@ def load(name: str) -> Task:
         cut = int(0.8 * len(rows))
         task = Task(name, entry.kind, rows[:cut], rows[cut:])
     else:
-        task = Task(name, entry.kind, examples("train"), examples("validation"))
+        task = Task(name, entry.kind, examples("train"), examples(entry.test_split))
     if entry.fingerprint and task.fingerprint != entry.fingerprint:
         _note_difference(task, entry)
     return task

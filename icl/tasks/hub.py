@@ -18,8 +18,8 @@ from icl.common.network import hub_answers
 Row = dict[str, Any]
 T = TypeVar("T")
 
-# These three had loading scripts, which `datasets` no longer runs. The Hub keeps a Parquet conversion of each.
-CONVERTED = {"RobZamp/sick", "dataset-org/dream", "iamollas/ethos"}
+# These four had loading scripts, which `datasets` no longer runs. The Hub keeps a Parquet conversion of each.
+CONVERTED = {"RobZamp/sick", "dataset-org/dream", "iamollas/ethos", "CogComp/trec"}
 # These two had scripts too, and are read from the archives that those read.
 PHRASEBANK, HATE_SPEECH = "takala/financial_phrasebank", "odegiber/hate_speech18"
 
