@@ -36,8 +36,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serve(handler):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+def serve(handler, port=0):
+    server = ThreadingHTTPServer(("127.0.0.1", port), handler)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.server_port}"

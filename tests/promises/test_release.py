@@ -114,7 +114,7 @@ def test_one_of_its_notebooks_unchanged(model):
 
 
 def test_scores_that_it_stored_open_whole(store, scored):
-    shutil.copytree(ROOT / "tests/stores/v1", store / "v1")
+    shutil.copytree(ROOT / "tests/stores/248d7a5/v1", store / "v1")
     experiment = icl.Experiment(tasks="bundled-sentiment", variants="ood", methods="channel", ks=2, seeds=100, n_eval=2)
     scores = experiment.run()
     assert not scored
