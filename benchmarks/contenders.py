@@ -16,8 +16,8 @@ from torch.nn.functional import cross_entropy
 from transformers import DynamicCache
 
 from icl.common.errors import IclError
-from icl.prompts.layout import Request, common_length
-from icl.scoring.tree import TreeScorer
+from icl.engines.tree import TreeScorer
+from icl.scoring import Request, common_length
 
 Score = Callable[[Sequence[Request]], list[float]]
 

@@ -16,12 +16,12 @@ import icl
 from benchmarks import contenders, made_up
 from benchmarks.measuring import largest_gap, matmul_rates, operations, timed
 from icl.common.errors import IclError, brief
-from icl.scoring.checked import TOLERANCE
-from icl.scoring.loading import choose_device
-from icl.scoring.memory import is_out_of_memory
-from icl.scoring.plain import PlainScorer
-from icl.scoring.tree import TreeScorer
-from icl.scoring.trie import grow
+from icl.engines.tree import TreeScorer
+from icl.engines.trie import grow
+from icl.models.architecture import TOLERANCE
+from icl.models.loading import choose_device
+from icl.models.memory import is_out_of_memory
+from icl.scoring import PlainScorer
 
 METHODS = ["direct", "channel"]
 MAIN_RESULT = 25e6  # tokens, about: the paper's Figure 3 for one model, on whole splits

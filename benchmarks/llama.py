@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
-from icl.prompts.layout import Request, common_length
+from icl.scoring import Request, common_length
 
 SEQUENCES = 255  # requests in one batch. Sequence 0 holds the prefix.
 

@@ -10,9 +10,9 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from benchmarks.contenders import Score
-from icl.prompts.layout import Request
-from icl.scoring import kernels
-from icl.scoring.trie import grow
+from icl.engines import kernels
+from icl.engines.trie import grow
+from icl.scoring import Request
 
 
 def operations(model: Any, requests: Sequence[Request]) -> float:

@@ -13,11 +13,11 @@ from benchmarks import contenders
 from benchmarks.lineup import OURS, Contender, line_up
 from benchmarks.measuring import largest_gap, matmul_rates, operations
 from benchmarks.workloads import Workload, workloads
-from icl.scoring.checked import TOLERANCE
-from icl.scoring.checkpoint import Checkpoint, Source
-from icl.scoring.loading import load_model
-from icl.scoring.options import RunOptions
-from icl.scoring.trie import grow
+from icl.engines.trie import grow
+from icl.models.architecture import TOLERANCE
+from icl.models.checkpoint import Checkpoint, Source
+from icl.models.loading import load_model
+from icl.models.options import RunOptions
 
 EXACT = TOLERANCE[torch.float32]
 
@@ -79,7 +79,7 @@ def report(model: str, items: int, rounds: int, sample: int, commit: str | None,
     rows, rates = [], []
     with ExitStack() as cleanup:
         trial = work["commonsense_qa, channel"].first(8)
-        lineup = line_up(load, checkpoint.vocabulary.tokenizer, trial, sample, commit, cleanup)
+        lineup = line_up(load, checkpoint.tokenizer.backend, trial, sample, commit, cleanup)
         for name in list(work) * rounds:
             rows += [row | {"workload": name} for row in _race(lineup, work[name])]
             rates.append(matmul_rates(torch.device("cpu")))

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import icl
-from icl.prompts.layout import Request
+from icl.scoring import Request
 
 TASKS = ["poem_sentiment", "commonsense_qa", "sick"]
 

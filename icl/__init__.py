@@ -1,21 +1,26 @@
 """Rerun "Rethinking the Role of Demonstrations" (Min et al. 2022). Public are `icl.__all__` and `icl.plot`."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from icl.analysis.summaries import compare, share_of_gain, slope, summarise
 from icl.analysis.verdicts import judge
 from icl.common.errors import IclError, IclWarning
 from icl.experiment import Experiment, run
-from icl.prompts.templates import Template
-from icl.reading.task import read_task
-from icl.tasks.task import Example
+from icl.models.in_memory import Model
+from icl.tasks import Example
+from icl.templates import Template
 
+if TYPE_CHECKING:
+    from icl.reading.task import read_task
+
+__version__ = "0.2.0"
 __all__ = [
     "Example",
     "Experiment",
     "IclError",
     "IclWarning",
+    "Model",
     "Template",
     "compare",
     "judge",
@@ -27,8 +32,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """`icl.plot` is imported when it is first used, since Matplotlib takes a second."""
+def __getattr__(name: str) -> Any:
+    """Drawing, and reading a user's file, are imported when they are first used, since that takes a second."""
     if name == "plot":
         return import_module("icl.plot")
+    if name == "read_task":
+        return import_module("icl.reading.task").read_task
     raise AttributeError(f"module 'icl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "plot"})

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import icl
 from icl import plot
-from icl.cli.notebooks import Section
-from icl.cli.parameter_files import PUBLISHED, for_section
 from icl.plot.theme import png
+from icl_tools.book.notebooks import Section
+from icl_tools.book.parameter_files import PUBLISHED, for_section
 
 
 def draw(path: Path) -> None:

@@ -7,23 +7,22 @@ import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import psutil
 from tqdm import tqdm
 
+from icl.cells import CELL
 from icl.common.errors import IclWarning
 from icl.common.files import replacing
-from icl.experiment import Experiment, plan
-from icl.grid import read_grid
-from icl.prompts.cell import CELL, Cell
-from icl.runs.published import Published
-from icl.runs.sources import Sources
-from icl.runs.store import FORMAT, STORED, read_table, write_table
-from icl.scoring.options import RunOptions
-from icl.scoring.trie import grow
-from icl.tasks.catalogue import PAPER
+from icl.engines.trie import grow
+from icl.experiment import Experiment, Job, Plan, jobs_of
+from icl.models.checkpoint import Checkpoint
+from icl.models.options import RunOptions
+from icl.store.published import Published
+from icl.store.scores import FORMAT, STORED, read_table, write_table
+from icl.tasks import PAPER
+from icl_tools.grid import read_grid
 from scripts.machine import describe_machine
 from scripts.windows import authors_window
 
@@ -31,28 +30,28 @@ from scripts.windows import authors_window
 def _score(experiment: Experiment, folder: Path) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Test items were cut", IclWarning)  # the results record which
-        return plan([experiment], RunOptions(device="cpu"), Sources(Published(folder))).complete()
+        return Plan([experiment], RunOptions(device="cpu"), Published(folder)).complete()
 
 
-def _record(manifest: dict[str, Any], name: str, scores: pd.DataFrame, sources: Sources) -> None:
+def _record(book: Published, name: str, scores: pd.DataFrame, jobs: list[Job]) -> None:
     """Add a file to the manifest, with all that it was computed from."""
-    tokens = 0
-    for key, rows in scores.groupby(CELL, sort=False):
-        cell = Cell(*(value.item() if hasattr(value, "item") else value for value in key))
-        for (heading, source), found in sources.fingerprints(cell).items():
-            if manifest[heading].setdefault(source, {"fingerprint": found})["fingerprint"] != found:
+    manifest, tokens = book.manifest, 0
+    for job in jobs:
+        cell = job.cell
+        for (heading, source), find in job.ingredients(book).items():
+            if manifest[heading].setdefault(source, {"fingerprint": find()})["fingerprint"] != find():
                 sys.exit(f"Your {source} is not the manifest's. To publish from it, delete all the results first.")
-        checkpoint = sources.checkpoint(cell.model, cell.method)
-        manifest["models"][cell.model] |= {"revision": checkpoint.revision, "separators": checkpoint.separators}
-        manifest["tasks"][cell.task]["items"] = len(sources.task(cell.task).test)
-        if corpus := sources.corpus(cell.corpus):
-            manifest["corpora"][cell.corpus]["sentences"] = len(corpus.sentences)
-        tokens += len(grow(sources.prompts(cell).build(rows["item"].unique().tolist())[1]).token)
+        assert isinstance(job.model, Checkpoint)
+        manifest["models"][cell.model] |= {"revision": job.model.revision, "separators": job.model.separators}
+        manifest["tasks"][cell.task]["items"] = len(job.task.test)
+        if cell.corpus:
+            manifest["corpora"][cell.corpus]["sentences"] = len(job.load_corpus().sentences)
+        tokens += len(grow(job.prompts.build(job.items)[1]).token)
     counts = {"cells": len(scores[CELL].drop_duplicates()), "rows": len(scores), "tokens": tokens}
     manifest["files"][name] = counts | describe_machine()
     manifest["format"] = FORMAT
     if not manifest["authors_window"] and manifest["tasks"].keys() >= PAPER.keys():
-        manifest["authors_window"] = authors_window(sources)
+        manifest["authors_window"] = authors_window()
 
 
 def publish(path: Path, workers: int) -> None:
@@ -68,7 +67,7 @@ def publish(path: Path, workers: int) -> None:
                 scores[STORED].reset_index(drop=True)
             ):
                 continue
-            _record(published.manifest, name, scores, Sources(published))
+            _record(published, name, scores, jobs_of(parts, book=published))
             write_table(folder / name, scores)
             with replacing(folder / "manifest.json") as file:
                 file.write(json.dumps(published.manifest, indent=2).encode() + b"\n")

@@ -2,22 +2,20 @@
 
 import numpy as np
 
-from icl.experiment import Experiment, wanted
-from icl.prompts.layout import how_many_fit
-from icl.runs.sources import Sources
+from icl.experiment import Experiment, jobs_of
+from icl.prompts import how_many_fit
 
 
-def authors_window(sources: Sources) -> dict[str, dict[str, float]]:
+def authors_window() -> dict[str, dict[str, float]]:
     """For each task, the share of prompts that are cut, and the mean number of demonstrations left whole."""
     kept: dict[str, list[int]] = {}
     experiment = Experiment(tasks="paper", variants="gold", methods="channel", protocol="authors")
-    for cell, _ in wanted([experiment], sources):
-        prompts = sources.prompts(cell)
-        layout = prompts.layout
-        latest_first = [len(layout.demonstration(d, first=i == 0)) for i, d in enumerate(prompts.demos)][::-1]
-        kept.setdefault(cell.task, []).extend(
+    for job in jobs_of([experiment]):
+        draw, layout = job.prompts.shared, job.prompts.layout
+        latest_first = [len(layout.demonstration(d, first=i == 0)) for i, d in enumerate(draw.varied)][::-1]
+        kept.setdefault(job.cell.task, []).extend(
             how_many_fit(latest_first, layout.window - len(context) - len(target))
-            for item in prompts.items
+            for item in draw.items
             for context, target in layout.pairs(item, item.options, first=False)[0]
         )
     return {

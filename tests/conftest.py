@@ -1,14 +1,18 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
-from icl.cli.startup import QUICK_START
-from icl.runs import plan, published
+import icl.experiment
+from icl.engines.dispatch import OneByOne
+from icl.store import published
+from icl_tools.startup import QUICK_START
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -48,9 +52,9 @@ def data(shared, store, monkeypatch):
 
 @pytest.fixture(scope="session")
 def tokenizer():
-    from icl.scoring.checkpoint import Checkpoint, Source
+    from icl.models.checkpoint import Checkpoint, Source
 
-    return Checkpoint(Source(GPT2)).vocabulary.tokenizer
+    return Checkpoint(Source(GPT2)).tokenizer.backend
 
 
 @pytest.fixture(scope="session")
@@ -75,17 +79,21 @@ def model(save_tiny, tmp_path_factory):
 @pytest.fixture
 def scored(monkeypatch):
     """The list of all requests that reach a scorer."""
-    seen, real = [], plan.score_all
+    seen, real = [], icl.experiment.open_engine
 
-    def counting(checkpoint, options, batches):
-        def watched(size):
-            for label, requests in batches(size):
+    @contextmanager
+    def open_engine(model, options):
+        def watched(batches):
+            for label, requests in batches:
                 seen.extend(requests)
                 yield label, requests
 
-        return real(checkpoint, options, watched)
+        with real(model, options) as engine:
+            yield SimpleNamespace(
+                batch_size=engine.batch_size, score_batches=lambda batches: engine.score_batches(watched(batches))
+            )
 
-    monkeypatch.setattr(plan, "score_all", counting)
+    monkeypatch.setattr(icl.experiment, "open_engine", open_engine)
     return seen
 
 
@@ -94,10 +102,8 @@ def stand_in(monkeypatch):
     """Puts a function from a request to its loss in the place of every model."""
 
     def install(loss):
-        def score_all(checkpoint, options, batches):
-            return ((label, [loss(request) for request in requests]) for label, requests in batches(32))
-
-        monkeypatch.setattr(plan, "score_all", score_all)
+        engine = OneByOne(SimpleNamespace(score=lambda requests: [loss(request) for request in requests]))
+        monkeypatch.setattr(icl.experiment, "open_engine", lambda model, options: nullcontext(engine))
 
     return install
 
@@ -113,7 +119,7 @@ def results(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command in this process, and returns its exit status, output and errors."""
-    from icl.cli.main import main
+    from icl_tools.cli import main
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["icl", *map(str, arguments)])

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from icl.prompts.cell import Cell
+from icl.cells import Cell
 
 CELL = Cell("m", "float32", "t", "gold", "", "minimal", "direct", "space", 16, 1, "revised")
 

@@ -3,7 +3,7 @@
 import torch
 
 from benchmarks import gpu_check
-from icl.scoring.tree import TreeScorer
+from icl.engines.tree import TreeScorer
 
 
 def test_every_check_passes_and_both_models_are_timed(tmp_path):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from icl.cells import CELL
 from icl.common.errors import IclError
-from icl.prompts.cell import CELL
-from icl.prompts.protocols import protocol_for
+from icl.protocols import protocol_for
 
 METRIC = {"classification": "macro-F1", "multi-choice": "accuracy"}
 Column = NDArray[Any]

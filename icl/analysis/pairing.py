@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from icl.analysis.intervals import Estimate, Table, estimate, ratio
 from icl.analysis.metrics import rows_by, runs
+from icl.cells import CELL
 from icl.common.errors import IclError, unknown
-from icl.prompts.cell import CELL
 
 AVERAGE = "average"
 COMPARABLE = [name for name in CELL if name not in ("task", "seed")]

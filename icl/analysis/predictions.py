@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from icl.cells import CELL, SCORES
 from icl.common.errors import IclError
 from icl.common.parameters import Parameters, one_of
-from icl.prompts.cell import CELL
-from icl.runs.store import SCORES
 
 
 class Measure(Parameters):

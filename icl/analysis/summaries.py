@@ -11,8 +11,8 @@ from icl.analysis.metrics import runs
 from icl.analysis.pairing import Group, Side, groups, paired
 from icl.analysis.predictions import Measure, predict
 from icl.common.errors import IclError
-from icl.prompts.own_variants import name_of
-from icl.prompts.variants import percent_correct
+from icl.common.parameters import name_of
+from icl.variants import percent_correct
 
 
 def _columns(name: str, score: Estimate, logprob: Estimate) -> dict[str, float]:

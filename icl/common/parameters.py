@@ -1,8 +1,9 @@
 """Typed parameters that also accept what a command line gives: strings, single values and `a,b,c`."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -18,6 +19,54 @@ def as_list(value: Any) -> Any:
         return value.tolist() if getattr(value, "ndim", None) == 1 else [value]
     is_one = isinstance(value, str | Mapping | BaseModel) or not isinstance(value, Iterable)
     return [value] if is_one else list(value)
+
+
+class Named(NamedTuple):
+    """A user's function, under the name that a mapping gave it."""
+
+    name: str
+    function: Any
+
+
+def name_of(given: Any) -> Any:
+    """What the scores call a task, a model, a template or a function. A name stays as it is."""
+    return getattr(given, "name", None) or getattr(given, "__name__", given)
+
+
+def names_or_functions(what: str, built_in: Callable[[str], object]) -> BeforeValidator:
+    """For a list of built-in names, functions, and mappings that name functions. `built_in` refuses unknown names."""
+
+    def is_taken(name: str) -> bool:
+        try:
+            built_in(name)
+        except IclError:
+            return False
+        return True
+
+    def check(given: Any) -> Any:
+        if isinstance(given, Named) and given.name == given.function:  # a built-in one in a mapping, as "gold": "gold"
+            given = given.name
+        if not (isinstance(given, Named) or callable(given)):
+            built_in(str(given))
+            return given
+        name = name_of(given)
+        if isinstance(given, Named) and not callable(given.function):
+            raise IclError(f"The {what} {name!r} must be a function. A built-in one keeps its own name.")
+        has_name = isinstance(name, str) and name.strip() and (isinstance(given, Named) or re.fullmatch(r"\w+", name))
+        if not has_name or is_taken(name):
+            raise IclError(
+                f"A {what} needs a name of its own, and {name!r:.80} will not do. "
+                f"Define it with def and a new name, or name it in a mapping, as in {what}s={{'mine': ...}}."
+            )
+        return given
+
+    def flatten(given: Any) -> list[Any]:
+        entries: list[Any] = []
+        for one in [given] if isinstance(given, Named) else as_list(given):
+            entries += [Named(*pair) for pair in one.items()] if isinstance(one, Mapping) else [one]
+        return [check(entry) for entry in entries]
+
+    return BeforeValidator(flatten)
 
 
 def _as_text(value: Any) -> Any:

@@ -12,7 +12,7 @@ from icl.common.errors import IclError
 from icl.plot import frames, theme
 from icl.plot import paper as the_paper
 from icl.plot.theme import COLOURS, INK
-from icl.prompts.variants import percent_correct
+from icl.variants import percent_correct
 
 Place = Callable[[pd.DataFrame], pd.DataFrame]  # adds `x` and `line`
 

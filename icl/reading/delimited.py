@@ -10,16 +10,7 @@ from typing import Any, NamedTuple
 from icl.common.errors import IclError
 from icl.reading import labelled_lines
 from icl.reading.hints import Hints
-from icl.reading.table import (
-    MAX_CELL_LENGTH,
-    MAX_CELLS,
-    MAX_ROWS,
-    Table,
-    TooLarge,
-    below_header,
-    filled,
-    find_header,
-)
+from icl.reading.table import MAX_CELL_LENGTH, MAX_CELLS, MAX_ROWS, Table, TooLarge, below_header, filled, find_header
 from icl.reading.text import lines_of
 
 DELIMITERS = ",;\t|"

@@ -17,8 +17,7 @@ from icl.reading.formats import read_table
 from icl.reading.hints import Hints, flags, parse_words
 from icl.reading.options import MAX_OPTIONS, WAYS
 from icl.reading.table import MIN_ROWS
-from icl.tasks import catalogue
-from icl.tasks.task import Example, Task
+from icl.tasks import Example, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +95,18 @@ def read_task(
     if isinstance(source, str) and tasks.is_named(source):
         if hints != Hints(words=hints.words) or evaluation is not None:
             raise IclError(f"{source} has its own columns and split. Leave out all arguments but words and name.")
-        task = _with_words(catalogue.swap_if_inverted(tasks.load(source)), hints.words)
+        task = _with_words(tasks.swap_if_inverted(tasks.load(source)), hints.words)
     else:
         if isinstance(source, Mapping) and source and all(hasattr(split, "features") for split in source.values()):
             source, evaluation = _splits(source, evaluation)
         task = read(source, hints, evaluation)
     if name is None or name == task.name:
         return task
-    if not isinstance(name, str) or name.strip() in ("", "average") or tasks.is_named(name):
+    if (
+        not isinstance(name, str)
+        or name.strip() in ("", "average")
+        or (tasks.is_named(name) and name not in tasks.CLASSIC)
+    ):
         raise IclError(f"The name {name!r} is taken, or is no text. Choose another for your task.")
     return replace(task, name=name)
 

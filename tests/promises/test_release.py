@@ -12,8 +12,8 @@ import yaml
 from conftest import ROOT
 
 import icl
-from icl.cli import executing
-from icl.cli.notebooks import Section
+from icl_tools.book import executing
+from icl_tools.book.notebooks import Section
 
 HERE = Path(__file__).parent
 RELEASED = yaml.safe_load((HERE / "released.yml").read_text(encoding="utf-8"))

@@ -1,3 +1,0 @@
-from icl.cli.main import main
-
-main()

@@ -1,1 +1,0 @@
-"""The commands: executing notebooks, and building the book and the assignments."""

@@ -1,0 +1,69 @@
+"""Where one model's batches are scored: in this process, by a server, or on a Ray cluster."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from icl.common.errors import IclError
+from icl.models.checkpoint import Checkpoint
+from icl.models.in_memory import Snapshot
+from icl.models.options import RunOptions
+from icl.scoring import Request, Scorer
+
+T = TypeVar("T")
+ITEMS, ITEMS_ON_GPU = 32, 256  # in a batch, which is what an interrupted run can lose
+
+
+class Engine(Protocol):
+    @property
+    def batch_size(self) -> int:
+        """Test items in a batch."""
+        ...
+
+    def score_batches(self, batches: Iterator[tuple[T, Sequence[Request]]]) -> Iterator[tuple[T, list[float]]]:
+        """Each batch's label with its losses, in any order."""
+        ...
+
+
+@dataclass
+class OneByOne:
+    scorer: Scorer
+    batch_size: int = ITEMS
+
+    def score_batches(self, batches: Iterator[tuple[T, Sequence[Request]]]) -> Iterator[tuple[T, list[float]]]:
+        for label, requests in batches:
+            yield label, self.scorer.score(requests)
+
+
+def try_server(checkpoint: Checkpoint) -> None:
+    """One small request, so that a server that cannot score is refused before any work."""
+    if server := checkpoint.source.server:
+        from icl.engines.served import ServedScorer
+
+        encode = checkpoint.tokenizer.encode
+        ServedScorer(server).score([Request(encode("Does this"), encode(" work?"))])
+
+
+@contextmanager
+def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[Engine]:
+    """Imports wait until here, since torch takes seconds."""
+    if isinstance(model, Snapshot):
+        if options.engine == "tree":
+            raise IclError(f"The tree engine could miss a hook or an edit of {model.name}. Leave out engine.")
+        yield OneByOne(model)
+    elif model.source.server:
+        from icl.engines.served import ServedScorer
+
+        yield OneByOne(ServedScorer(model.source.server))
+    elif options.ray:
+        from icl.engines.cluster import Cluster
+
+        with Cluster(model, options) as cluster:
+            yield cluster
+    else:
+        from icl.engines.local import LocalScorer
+        from icl.models.loading import choose_device
+
+        on_cpu = choose_device(options.device).type == "cpu"
+        yield OneByOne(LocalScorer(model, options), ITEMS if on_cpu else ITEMS_ON_GPU)

@@ -1,0 +1,176 @@
+"""Finding a model's files, in a folder or on the Hugging Face Hub, and fingerprinting them."""
+
+import difflib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from icl.common.errors import IclError, brief
+from icl.common.files import fingerprint
+from icl.models import download, hub
+from icl.models.digests import sha256, version
+from icl.models.names import METAICL_WEIGHTS, PAPER_MODELS, Source, hub_id, source
+from icl.models.tokenizer import Tokenizer
+
+__all__ = ["METAICL_WEIGHTS", "PAPER_MODELS", "Checkpoint", "Source", "hub_id", "source"]
+
+_SETTINGS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+_OLD_TOKENIZER = ["vocab.*", "merges.txt", "*.model", "special_tokens_map.json", "added_tokens.json"]
+_CHAT, _ADAPTER = "chat_template.jinja", "adapter_config.json"
+_WEIGHTS = ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"]
+
+
+class Checkpoint:
+    """A model's files. Each is fetched when it is first needed, so that building prompts downloads no weights."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.versions: tuple[object, ...] = ()  # of the files, from just before they were fingerprinted
+
+    def _fetch(self, revision: str | None, names: list[str], enough: int = 1, also: Sequence[str] = ()) -> Path:
+        repo = self.source.repo
+        if self.source.is_folder:
+            return Path(repo).expanduser()
+        try:
+            return hub.fetch(repo, revision, names, enough, also)
+        except hub.FetchError as error:
+            remedy = "Check its name and the network, or give a folder. A private model needs `hf auth login`."
+            for nearest in difflib.get_close_matches(repo, PAPER_MODELS.keys() - {repo}, n=1, cutoff=0.75):
+                remedy = f"Did you mean {nearest!r}?"
+            raise IclError(f"{error}\n{remedy}") from error
+
+    def _has(self, name: str) -> bool:
+        """Whether the model has a file that most do not."""
+        if self.revision and not self.source.is_folder:
+            hub.fetch_if_any(self.source.repo, self.revision, name)
+        return (self.folder / name).is_file()
+
+    @cached_property
+    def folder(self) -> Path:
+        """Holds the configuration and the tokenizer."""
+        folder = self._fetch(self.source.revision, _SETTINGS, len(_SETTINGS), also=[*_OLD_TOKENIZER, _CHAT, _ADAPTER])
+        if (folder / "config.json").is_file():
+            return folder
+        if (folder / _ADAPTER).is_file():
+            raise self._adapter_error()
+        raise IclError(f"{self.source.repo} has no config.json. Give a model that transformers has saved.")
+
+    @property
+    def revision(self) -> str:
+        """The commit of a model of the Hub. All its files are of this one, even if its branch has moved on."""
+        return self.folder.name if self.folder.parent.name == "snapshots" else ""
+
+    def _adapter_error(self) -> IclError:
+        return IclError(
+            f"{self.source.repo} holds an adapter ({_ADAPTER}), which is not scored apart from its model.\n"
+            "Merge it with peft's merge_and_unload(), save the model and its tokenizer to a new folder, and give that."
+        )
+
+    def _listed_in(self, file: Path) -> list[str]:
+        """The files that hold the weights: this one, or the shards if it is an index."""
+        if file.suffix != ".json":
+            return [file.name]
+        try:
+            return sorted(set(json.loads(file.read_bytes())["weight_map"].values()))
+        except (ValueError, LookupError, TypeError) as error:
+            raise IclError(f"The {file.name} of {self.source.repo} is damaged. Fetch the model again.") from error
+
+    def _present(self, names: list[str]) -> Path | None:
+        return next((self.folder / name for name in names if (self.folder / name).is_file()), None)
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether all the weights that scoring needs are on this machine already."""
+        if self.source.server:
+            return True
+        if self.source.state_dict:
+            return download.path_of(self.source.state_dict).is_file()
+        file = self._present(_WEIGHTS)
+        return file is not None and all((self.folder / name).is_file() for name in self._listed_in(file))
+
+    @cached_property
+    def weights(self) -> list[Path]:
+        if self.source.server:
+            return []
+        if self.source.state_dict:
+            return [download.fetch(self.source.state_dict)]
+        for names in (_WEIGHTS[:2], _WEIGHTS[2:]):  # safetensors, or else pickles
+            if not self._present(_WEIGHTS):
+                self._fetch(self.revision, names)
+        if not (file := self._present(_WEIGHTS)):
+            raise IclError(f"{self.source.repo} has no weights. Give a model that transformers has saved.")
+        return [self._fetch(self.revision, [name]) / name for name in self._listed_in(file)]
+
+    def _matching(self, patterns: list[str]) -> list[Path]:
+        return [file for pattern in patterns for file in sorted(self.folder.glob(pattern))]
+
+    @property
+    def _fingerprinted(self) -> list[Path]:
+        """All that a score depends on: the configuration, the tokenizer and the weights."""
+        old_tokenizer = [] if (self.folder / "tokenizer.json").is_file() else _OLD_TOKENIZER
+        index = ["*.index.json"] if len(self.weights) > 1 else []
+        return self._matching([*_SETTINGS, *old_tokenizer, *index]) + self.weights
+
+    @property
+    def files(self) -> list[Path]:
+        """All that loading needs, which includes the index of a single shard."""
+        return list(dict.fromkeys(self._fingerprinted + self._matching(["*.index.json"])))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the files' content, wherever they are. A server's weights cannot be seen, so its address stands in."""
+        try:
+            self.versions = tuple(map(version, self._fingerprinted))
+            digests = [sha256(file) for file in self._fingerprinted]
+        except OSError as error:
+            raise IclError(f"Cannot read the model {self.source.repo} ({brief(error)}). Fetch it again.") from error
+        return fingerprint(digests, self.source.newline_is_eos, *self.source.server or ())
+
+    def confirm_unchanged(self) -> None:
+        """Scores are stored under the fingerprint, so the files must still be the ones that it was made from."""
+        with suppress(IclError, OSError):
+            now = Checkpoint(self.source) if self.source.is_folder else self  # other files may have taken their place
+            if tuple(map(version, now._fingerprinted)) == self.versions:
+                return
+        raise IclError(
+            f"The files of {self.source.repo} have changed since the run began, and nothing was stored from the new "
+            "ones.\nRun again to score them. If they are still being written, give a copy."
+        )
+
+    @cached_property
+    def separators(self) -> str:
+        if self.source.separators:
+            return self.source.separators
+        try:
+            is_gpt2 = json.loads((self.folder / "config.json").read_bytes()).get("model_type") == "gpt2"
+        except json.JSONDecodeError as error:
+            raise IclError(f"The config.json of {self.source.repo} is damaged. Fetch the model again.") from error
+        return "space" if is_gpt2 else "newline"
+
+    def precision(self, asked: str) -> str:
+        """What the `dtype` column says."""
+        return asked
+
+    def _load_tokenizer(self) -> Tokenizer:
+        from icl.models.loading import load_tokenizer
+
+        if self._has(_ADAPTER) and not self.source.server:
+            raise self._adapter_error()
+        files = self._matching([*_SETTINGS, *_OLD_TOKENIZER, _CHAT])
+        return load_tokenizer(self.source, self.folder, *map(sha256, files))
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        """No prompt is built without it, so this is where a model that cannot be scored is refused."""
+        return self._load_tokenizer()
+
+    @cached_property
+    def chat_tokenizer(self) -> Tokenizer:
+        tokenizer = self._load_tokenizer() if self._has(_CHAT) else self.tokenizer
+        if not tokenizer.backend.chat_template:
+            raise IclError(
+                f"{self.source.repo} has no chat template. Give an instruction-tuned model, or templates='minimal'."
+            )
+        return tokenizer

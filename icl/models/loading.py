@@ -1,0 +1,124 @@
+"""From a model's files to its tokenizer, and to its weights on a device."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+from icl.common.errors import IclError, brief
+from icl.models import architecture
+from icl.models.address import SPARE_TOKENS
+from icl.models.checkpoint import Checkpoint
+from icl.models.memory import is_out_of_memory
+from icl.models.names import Source
+from icl.models.options import RunOptions
+from icl.models.tokenizer import Tokenizer
+
+_OLD_MASK_BUFFER = re.compile(r"\.attn\.(masked_)?bias$")
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise IclError(f"The device {name!r} cannot be used here ({brief(error)}).\nUse 'auto' or 'cpu'.") from error
+
+
+def _warm_up_mkl() -> None:
+    """On Intel processors, a function that two threads first call at once may lose digits (pytorch/pytorch#188792)."""
+    one_number = torch.ones(1)
+    for function in (torch.tanh, torch.erf, torch.exp, torch.log, torch.sqrt, torch.sin, torch.cos):
+        function(one_number)
+
+
+def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
+    _warm_up_mkl()
+    place = options.device_map or choose_device(options.device)
+    name = checkpoint.source.repo
+    config = architecture.load_config(checkpoint.folder, name)
+    auto, weights = architecture.auto_class(config, name), checkpoint.weights
+    try:
+        # The fused attention kernel has no soft cap, and some versions of transformers leave it out silently.
+        capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
+        settings = {"dtype": getattr(torch, options.dtype), "attn_implementation": "eager" if capped else None}
+        settings |= {"config": config, "device_map": place, "output_loading_info": True}
+        with _quiet():
+            if checkpoint.source.state_dict:
+                causal: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+                model, report = causal.from_pretrained(None, state_dict=_state_dict(weights[0]), **settings)
+            else:
+                model, report = auto.from_pretrained(weights[0].parent, trust_remote_code=False, **settings)
+        if report["missing_keys"]:  # transformers has filled them with random numbers
+            raise ValueError(f"it lacks weights such as {min(report['missing_keys'])}")
+        return model.eval()
+    except Exception as error:  # transformers, safetensors and pickle each have their own types
+        if is_out_of_memory(error):
+            raise
+        raise IclError(
+            f"Cannot load the model {name} ({brief(error)}).\n"
+            "Give a causal language model that transformers has saved, or fetch this one again."
+        ) from error
+
+
+def _state_dict(file: Path) -> dict[str, torch.Tensor]:
+    saved = torch.load(file, map_location="cpu", weights_only=True)
+    return {key.removeprefix("module."): value for key, value in saved.items() if not _OLD_MASK_BUFFER.search(key)}
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """No progress bar of transformers, which would leave a widget in a page, and no report on unused weights."""
+    logging: Any = transformers.utils.logging
+    was_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if was_on:
+            logging.enable_progress_bar()
+
+
+@lru_cache(maxsize=4)
+def load_tokenizer(source: Source, folder: Path, *digests: str) -> Tokenizer:
+    """Kept between runs, since a tokenizer takes a second to load. An edited file has another digest."""
+    config = architecture.load_config(folder, source.repo)
+    window = architecture.window_of(config)
+    if window and source.server:
+        window -= SPARE_TOKENS
+    model = None if source.server else architecture.blueprint(config, source.repo)
+    try:
+        tokenizer = Tokenizer(_load_backend(folder, config), window, source.newline_is_eos)
+    except Exception as error:  # transformers raises many types for files that it cannot use
+        raise IclError(
+            f"Cannot load the tokenizer of {source.repo} ({brief(error)}).\n"
+            "Give a causal language model that transformers has saved, with its tokenizer."
+        ) from error
+    if model is not None:
+        architecture.check_embeddings(model, tokenizer, source.repo)
+    return tokenizer
+
+
+def _load_backend(folder: Path, config: Any) -> Any:
+    """`config` carries the Hub id, by which transformers corrects some tokenizers' classes. A path would hide it."""
+    tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
+    if _is_rebuilt_wrongly(tokenizer, folder / "tokenizer.json"):
+        return PreTrainedTokenizerFast.from_pretrained(folder)
+    return tokenizer
+
+
+def _is_rebuilt_wrongly(tokenizer: Any, file: Path) -> bool:
+    """Some byte-level tokenizers declare Llama's class. transformers 5.17 obeys, and they then lose every space."""
+    if not (file.is_file() and tokenizer.is_fast) or "ByteLevel" in repr(tokenizer.backend_tokenizer.decoder):
+        return False
+    return "ByteLevel" in json.dumps(json.loads(file.read_bytes()).get("decoder"))

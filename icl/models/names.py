@@ -1,0 +1,69 @@
+"""What a model's name stands for: a Hub id with or without @REVISION, a folder, a name from the paper, or a server."""
+
+import os
+from dataclasses import dataclass, replace
+
+from icl.common.errors import IclError
+from icl.models import address
+from icl.models.address import Server
+
+
+@dataclass(frozen=True)
+class Source:
+    repo: str  # a Hub id or a folder
+    separators: str | None = None  # None: decided by the architecture
+    revision: str | None = None
+    state_dict: str | None = None  # the address of weights that replace the repository's
+    newline_is_eos: bool = False
+    server: Server | None = None  # scores in place of weights
+
+    @property
+    def is_folder(self) -> bool:
+        return _is_folder(self.repo)
+
+
+_METAICL = "https://dl.fbaipublicfiles.com/MetaICL/{}/hr_to_lr/model.pt"
+METAICL_WEIGHTS = {"direct": _METAICL.format("metaicl"), "channel": _METAICL.format("channel-metaicl")}
+PAPER_MODELS = {
+    "gpt2-large": Source("openai-community/gpt2-large", "space"),
+    "metaicl": Source("openai-community/gpt2-large", "newline"),
+    "gpt-j": Source("EleutherAI/gpt-j-6b", "newline", revision="float16"),
+    "fairseq-6.7b": Source("KoboldAI/fairseq-dense-6.7B", "single-newline", newline_is_eos=True),
+    "fairseq-13b": Source("KoboldAI/fairseq-dense-13B", "single-newline", newline_is_eos=True),
+}
+
+
+def _is_folder(name: str) -> bool:
+    return os.path.isdir(os.path.expanduser(name))
+
+
+def split_revision(name: str) -> tuple[str, str | None]:
+    """A folder's name may hold an @, and a server's address follows one."""
+    if "@" not in name or _is_folder(name) or address.split(name)[1]:
+        return name, None
+    model, _, revision = name.rpartition("@")
+    if not (model and revision):
+        raise IclError(f"The model {name!r} has nothing on one side of its @. Write ID@REVISION, or the id alone.")
+    if _is_folder(model) or model == "metaicl":
+        raise IclError(f"Only a model of the Hub has revisions, and {model} is none. Leave out @{revision}.")
+    return model, revision
+
+
+def source(name: str, method: str = "direct") -> Source:
+    name, server = address.split(name)
+    name, revision = split_revision(name)
+    by_repo = (known for known in PAPER_MODELS.values() if known.repo == name)
+    found = PAPER_MODELS.get(name) or next(by_repo, Source(name))
+    if revision:
+        found = replace(found, revision=revision)
+    if server:  # a revision pins the tokenizer, and is no part of the name that the server knows
+        return replace(found, server=server._replace(model=server.model.removesuffix(f"@{revision}")))
+    return replace(found, state_dict=METAICL_WEIGHTS[method]) if name == "metaicl" else found
+
+
+def hub_id(name: str) -> str:
+    """One spelling for a model that has two, such as `gpt2-large`. Any other name stays as it is."""
+    model, at, revision = name.partition("@")
+    if model in PAPER_MODELS and model != "metaicl":  # which shares only its configuration with its repository
+        return PAPER_MODELS[model].repo + at + revision
+    return name

@@ -1,1 +1,0 @@
-"""From cells to scores: what is published, what is stored, and what is missing."""

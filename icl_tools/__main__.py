@@ -1,0 +1,3 @@
+from icl_tools.cli import main
+
+main()

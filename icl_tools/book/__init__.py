@@ -1,0 +1,1 @@
+"""Executing the notebooks, typesetting what they show, and rendering the book."""

@@ -1,0 +1,137 @@
+"""Real prompts from a bundled task, with what a variant changed marked, and scored while the page is built."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from scipy.special import softmax
+
+from icl import tasks
+from icl.analysis.predictions import predict
+from icl.cells import CELL
+from icl.common.words import count, percentage, short_names
+from icl.experiment import Experiment, Job, jobs_of, run
+from icl.models.in_memory import Model
+from icl.prompts import Prompts
+from icl.tasks import Example
+from icl.templates import TEMPLATES, Template
+from icl.variants import VARIANTS
+from icl_tools.book.pages.html import show, tag
+from icl_tools.book.pages.page import example_model, notes
+
+SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def prompt_html(prompts: Prompts, item: int, unchanged: Prompts | None = None) -> Markup:
+    """The prompt that ends in the right answer. Each pair has a line, and pieces unlike `unchanged`'s are marked."""
+    template = prompts.layout.template
+    if template.chat:  # the model's own template sets out the turns
+        read, scored = prompts.text(item)
+        return tag("div", read, tag("u", scored), class_="icl-prompt")
+    inside, between, _ = prompts.layout.separators
+    end = tag("span", between.replace("\n", "↵"), class_="icl-separator")
+    k_kept = prompts.prompt(item).k_kept
+    examples = [*prompts.demos(item), prompts.example(item)]
+    originals = examples
+    if unchanged:  # a user's variant may have more demonstrations than it was given
+        added = [Example("", "", ())] * k_kept
+        originals = [*[*unchanged.demos(item), *added][:k_kept], unchanged.example(item)]
+    lines = [tag("div", tag("mark", template.instruction), end)] if template.instruction else []
+    plain_template = unchanged.layout.template if unchanged else template
+    for i, (example, original) in enumerate(zip(examples, originals, strict=True)):
+        texts = template.wrap(example.input, example.output)
+        plain_texts = plain_template.wrap(original.input, original.output)
+        pieces = [
+            tag("mark", new or "∅") if new != old else tag("span", new)
+            for new, old in zip(texts, plain_texts, strict=True)
+        ]
+        first, second = pieces if prompts.layout.method == "direct" else pieces[::-1]
+        second = tag("span", tag("span", inside.replace("\n", "↵"), class_="icl-separator"), second)
+        lines.append(tag("div", first, tag("u", second)) if i == k_kept else tag("div", first, second, end))
+    return tag("div", *lines, class_="icl-prompt")
+
+
+def line_breaks(shown: Markup) -> str:
+    """What a caption must say of the lines of `prompt_html`."""
+    seen = "a line break only at ↵" if "↵" in shown else "them run on, with no line break"
+    return f"Each pair has a line of its own here, but the model sees {seen}."
+
+
+def rows_of(job: Job, scores: pd.DataFrame) -> pd.DataFrame:
+    return scores[(scores[CELL] == job.cell).all(axis="columns")]
+
+
+def with_gold_labels(job: Job, template: Template) -> Prompts:
+    """What a variant's prompts are held against."""
+    cell = job.cell._replace(variant="gold", template=template.name, corpus="")
+    return replace(job, cell=cell, variant=VARIANTS["gold"], template=template).prompts
+
+
+def _with_template(experiment: Experiment, template: Template | str, own_model: str | Model, task: str) -> Experiment:
+    """A chat needs a chat model and the direct method, and a user's words may be meant for other tasks."""
+    if isinstance(template, Template) and template.words:
+        classes = [label.casefold() for label in tasks.load(task).classes]
+        words = {label: word for label, word in template.words.items() if label.casefold() in classes}
+        template = Template(**template.model_dump() | {"words": words})
+    if not (TEMPLATES[template] if isinstance(template, str) else template).chat:
+        return experiment.replace(templates=template)
+    model = own_model if experiment.models == [own_model] else SMALL_CHAT_MODEL
+    return experiment.replace(templates=template, methods="direct", models=model)
+
+
+def prompts(
+    like: Experiment,
+    variants: Sequence[Any],
+    *,
+    task: str = "bundled-topic",
+    ks: Sequence[int] = (6,),
+    templates: Sequence[Any] = ("minimal",),
+    n_eval: int = 12,
+    device: str = "auto",
+    dtype: str = "float32",
+) -> None:
+    """One card for each variant, with the first model, method and seed of `like`."""
+    experiment = like.replace(
+        models=example_model(like),
+        methods=like.methods[0],
+        seeds=like.seeds[0],
+        tasks=task,
+        variants=variants,
+        ks=ks,
+        templates=templates,
+        n_eval=n_eval,
+        items=None,
+        kinds=["classification", "multi-choice"],
+    )
+    parts = [_with_template(experiment, template, like.models[0], task) for template in experiment.templates]
+    with notes():
+        scores = run(*parts, device=device, dtype=dtype)
+    names, cards = short_names(scores["model"].unique()), []
+    settings: list[str] = []
+    for job in jobs_of(parts, dtype):
+        cell, item, rows, is_chat = job.cell, job.items[0], rows_of(job, scores), job.template.chat
+        plain = None if is_chat else with_gold_labels(job, TEMPLATES["minimal"])
+        setting = f"{names[cell.model]}, {cell.method} scoring"
+        if setting not in settings:
+            settings.append(f"in chat, {setting}" if is_chat and settings else setting)
+        first = rows[rows["item"] == item]
+        probability = softmax(-first["nll"].to_numpy())[np.argmax(first["is_gold"])]
+        title = cell.variant + f", k = {cell.k}" * (len(ks) > 1) + f", {cell.template} template" * (len(templates) > 1)
+        aid = "With these demonstrations" if cell.k else "Unaided,"
+        outcome = (
+            f"The right answer gets {percentage(probability)} of the probability here. {aid} the model gets "
+            f"{predict(rows)['correct'].sum()} of {count(n_eval, 'item')} right."
+        )
+        cards.append(tag("div", tag("strong", title), prompt_html(job.prompts, item, plain), tag("p", outcome)))
+    shown = tag("div", *cards, class_="icl-cards")
+    caption = (
+        f"{'; '.join(dict.fromkeys(settings))}, on {task}, which is model-labelled. The underlined text is scored, and "
+        f"marked text differs from the plain gold prompt. {line_breaks(shown)} These few items illustrate; they do not "
+        "measure."
+    )
+    if "turns" in scores["separators"].tolist():
+        caption += " A chat is shown exactly as the model sees it."
+    show(shown, tag("p", caption, class_="icl-caption"))

@@ -1,0 +1,77 @@
+"""A chapter's answer. The published run has one in written words, and any other run gets a sentence made from it."""
+
+import hashlib
+
+import pandas as pd
+
+from icl.analysis.intervals import Estimate
+from icl.analysis.pairing import AVERAGE
+from icl.cells import CELL
+from icl.common.words import count, number, side
+from icl.plot.paper import by_its_own_draw
+from icl.store.published import published
+from icl_tools.book.pages.html import ANSWER, show, tag
+
+TOO_FEW = "Intervals need three seeds, whose results are not all equal."
+
+
+def design(scores: pd.DataFrame) -> str:
+    """A short name for a run's cells and items. It ignores the losses, and how a model was spelt."""
+    models = {model: published().name_of(model) for model in scores["model"].unique()}
+    scored = scores[[*CELL, "item"]].drop_duplicates()
+    lines = scored.assign(model=scored["model"].map(models)).to_csv(index=False, header=False).splitlines()
+    return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:8]
+
+
+def averages(rows: pd.DataFrame, **where: object) -> list[Estimate]:
+    """The averages over tasks in a summary or a comparison, among the rows that have these values."""
+    rows = rows[rows["task"] == AVERAGE]
+    for column, value in where.items():
+        rows = rows[rows[column] == value]
+    if rows.empty:
+        raise LookupError(f"No average has {where}.")
+    [value] = {"score", "difference", "share"} & set(rows)
+    return [Estimate(*row) for row in rows[[value, "low", "high"]].to_numpy().tolist()]
+
+
+def average(rows: pd.DataFrame, **where: object) -> Estimate:
+    [only] = averages(rows, **where)
+    return only
+
+
+def distances(summary: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:
+    """How far each of one model's averages is from the paper's bar."""
+    ours = summary[summary["task"] == AVERAGE]
+    both = ours.merge(by_its_own_draw(paper), on=["method", "kind", "variant"], suffixes=("", "_paper"))
+    return (both["score"] - both["score_paper"]).abs()
+
+
+def points(found: Estimate) -> str:
+    return f"{number(found.value)} points (95% interval {number(found.low)} to {number(found.high)})"
+
+
+def answer(text: str) -> None:
+    """The book, and the page of `icl run`, move this up to the chapter's question."""
+    show(tag("p", text, class_="icl-answer"), metadata={ANSWER: text})
+
+
+def meaning(*paragraphs: str) -> None:
+    show(*(tag("p", paragraph) for paragraph in paragraphs))
+
+
+def in_brief(differences: pd.DataFrame) -> str:
+    """One sentence on a result of `compare` or `slope`."""
+    found = averages(differences)
+    first, second = differences["comparison"].iloc[0].split(" − ", 1)
+    lead = f"In this run, {side(first)} minus {side(second)} is"
+    least, most = (number(extreme(one.value for one in found), signed=True) for extreme in (min, max))
+    size = number(found[0].value) if len(found) == 1 else f"between {least} and {most}"
+    if not any(one.decides for one in found):
+        return f"{lead} {size} points, with no usable interval. {TOO_FEW}"
+    if len(found) == 1:
+        return f"{lead} {points(found[0])}."
+    above, below = (sum(one.sign == sign for one in found) for sign in (1, -1))
+    return (
+        f"{lead} {size} points: clearly above zero in {above or 'none'} of "
+        f"{count(len(found), 'setting')}, and clearly below in {below or 'none'}."
+    )

@@ -1,0 +1,140 @@
+"""The result of `judge` as tables."""
+
+from math import inf, isnan
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from icl.analysis.claims import CLAIMS, Claim
+from icl.analysis.pairing import AVERAGE
+from icl.analysis.verdicts import NOT_MEASURED, VERDICTS
+from icl.common.words import count, listing, number, short_names
+from icl_tools.book.pages.html import ANSWER, SHORT, folded, show, table, tag
+from icl_tools.book.pages.words import interval
+
+_CAPTION = (
+    "Ours is in points unless it is a share, and the log-probability view is in nats; both have 95% intervals. A "
+    "verdict needs the whole interval on one side of the stated bound, and a share needs a clear gain. “No gain to "
+    "lose” means that gold labels do not beat no demonstrations, chance and the commonest answer there."
+)
+_SETTINGS = "A claim is judged in up to four settings: direct or channel scoring, of classification or multi-choice."
+
+
+def _heading(claim: Claim) -> Markup:
+    unit, (low, high) = "%" if len(claim.sides) == 1 else "", claim.holds
+    bounds = f"above {low}{unit}" if high == inf else f"below {high}" if low == -inf else f"within ±{high}"
+    detail = f"Paper, {claim.section}: {claim.paper}. It holds if {claim.quantity} is {bounds}."
+    return tag("strong", claim.finding) + tag("small", detail)
+
+
+def _badge(verdict: str, text: str = "") -> Markup:
+    return tag("span", text or verdict, class_=f"icl-verdict icl-{verdict.replace(' ', '-')}")
+
+
+def _scope(task: str, tasks: float) -> str:
+    """What follows a setting's name: how many tasks its average has, or its one task."""
+    if task == AVERAGE:
+        return f" ({count(int(tasks), 'task')})"
+    return f": {short_names([task])[task]}"
+
+
+def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[Any]:
+    setting = f"{names[row['model']]}, {row['method']} {row['kind']}"
+    if not row["as_in_paper"]:
+        setting += "*"
+    setting += _scope(row["task"], row["tasks"])
+    unit = "%" if len(claim.sides) == 1 else ""
+    figures = [interval(row, column, signed=not unit, unit=unit) for column in ("value", "logprob")]
+    return [setting, *figures, _badge(row["verdict"])]
+
+
+def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:
+    if claim.model:
+        return short_names([claim.model])[claim.model]
+    parts = []
+    for model, own in rows.groupby("model", sort=False):
+        absent = own[own["verdict"] == NOT_MEASURED]
+        if len(absent):
+            settings = "" if len(absent) == len(own) else f", {listing(absent['method'] + ' ' + absent['kind'])}"
+            parts.append(names[model] + settings)
+    return "; ".join(parts)
+
+
+def tally(judged: pd.DataFrame) -> pd.DataFrame:
+    """How often each model got each verdict."""
+    counted = judged[judged["counted"]]
+    counts = pd.crosstab(counted["model"], counted["verdict"])
+    return counts.reindex(index=counted["model"].unique(), columns=VERDICTS, fill_value=0)
+
+
+def _overview(judged: pd.DataFrame) -> Markup:
+    """One row for each claim, with how many settings got each verdict."""
+    names = short_names(judged["model"].unique())
+
+    def badges(rows: pd.DataFrame) -> Markup:
+        counts = rows["verdict"].value_counts()
+        found = [_badge(verdict, f"{verdict} ×{counts[verdict]}") for verdict in VERDICTS if verdict in counts]
+        return tag("span", *found or [_badge(NOT_MEASURED)], class_="icl-tally")
+
+    lines = [
+        [f"{claim} ({rows['section'].iloc[0]})", *(badges(rows[rows["model"] == model]) for model in names)]
+        for claim, rows in judged.groupby("claim", sort=False)
+    ]
+    return table(["The paper's finding (section)", *names.values()], lines, _SETTINGS)
+
+
+def _measurements(judged: pd.DataFrame, claims: list[Claim]) -> Markup:
+    names = short_names(judged["model"].unique())
+    lines: list[Any] = []
+    for claim in claims:
+        rows = judged[judged["claim"] == claim.finding]
+        absent = rows["verdict"] == NOT_MEASURED
+        lines.append(_heading(claim))
+        lines += [_measured(claim, row, names) for row in rows[~absent].to_dict("records")]
+        if absent.any():
+            lines.append([_unmeasured(claim, rows, names), "", "", _badge(NOT_MEASURED)])
+    caption = _CAPTION
+    if not judged.loc[judged["verdict"] != NOT_MEASURED, "as_in_paper"].all():
+        caption += " * The paper used the other method for this kind of task."
+    return table(["Setting", "Ours", "Log-prob.", "Verdict"], lines, caption)
+
+
+def verdict_overview(judged: pd.DataFrame) -> None:
+    """One row for each claim. A page opens with it."""
+    show(_overview(judged), metadata={ANSWER: _SETTINGS})
+
+
+def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:
+    """The paper's findings of one chapter, or a tally and then all of them, each beside ours and a verdict."""
+    if not judged["counted"].any():
+        show(tag("p", "This run has no verdict: it lacks the cells, or the tasks are not the paper's."))
+        return
+    if not chapter:
+        names = short_names(judged["model"].unique())
+        counts = [[names[model], *row] for model, row in tally(judged).iterrows()]
+        show(table(["Model", *map(_badge, VERDICTS)], counts, "Each measurement counts once."))
+    claims = [claim for claim in CLAIMS if chapter in (None, claim.chapter)]
+    own = judged[judged["claim"].isin([claim.finding for claim in claims])]
+    measurements, measured = _measurements(own, claims), (own["verdict"] != NOT_MEASURED).sum()
+    if chapter and measured > SHORT:
+        show(_overview(own), folded(f"The {measured} measurements", measurements))
+    else:
+        show(measurements)
+
+
+def verdicts_as_text(judged: pd.DataFrame) -> str:
+    """For a terminal."""
+    measured = judged[judged["verdict"] != NOT_MEASURED]
+    if measured.empty:
+        return "No verdict: the run lacks the cells, or the tasks are not the paper's."
+    lines = []
+    for claim, rows in measured.groupby("claim", sort=False):
+        lines.append(f"{claim} ({rows['quantity'].iloc[0]})")
+        for row in rows.itertuples():
+            figures = f"{number(row.value)} ({number(row.low)} to {number(row.high)})"
+            figures = "no share" if isnan(row.value) else figures
+            scope = _scope(row.task, row.tasks)
+            lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}{scope}")
+    counts = tally(judged).rename_axis(index=None, columns=None).to_string()
+    return "\n".join([*lines, "", counts]).replace("−", "-").replace("–", "?")

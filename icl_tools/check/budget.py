@@ -1,0 +1,130 @@
+"""Sizing a run to the time at hand, and stopping it when that time is up. Neither ever looks at a score."""
+
+import io
+import sys
+import time
+import warnings
+from contextlib import redirect_stderr
+from functools import cache
+from itertools import count, islice
+from typing import NamedTuple
+
+import pandas as pd
+from tqdm import tqdm
+
+from icl.analysis.intervals import MIN_SEEDS
+from icl.common.errors import IclWarning, warn
+from icl.experiment import Experiment, Plan, jobs_of
+from icl.models.names import source
+from icl.models.options import RunOptions
+from icl.tasks import Task
+from icl.templates import Template
+from icl_tools.check.needs import MAX_SEEDS
+from icl_tools.check.verdict import VARIANTS
+from icl_tools.estimate import duration, seconds_per_token
+
+K = 16
+ITEMS, FEWEST_ITEMS = 32, 16  # for each seed. Seeds differ so much that more of them beat more items.
+LOADING = 5  # seconds
+FAR_DEARER = 5  # channel scoring reads a text once for each class, and so may cost this many times as much as direct
+
+
+class Size(NamedTuple):
+    experiment: Experiment
+    seconds_per_seed: dict[str, float]  # for each method
+
+    @property
+    def seconds(self) -> float:
+        each = sum(self.seconds_per_seed[method] for method in self.experiment.methods)
+        return LOADING + len(self.experiment.seeds) * each
+
+    def within(self, seconds: float, methods: list[str]) -> "Size":
+        """With as many seeds as fit, but never too few for an interval."""
+        fitting = (seconds - LOADING) / sum(self.seconds_per_seed[method] for method in methods)
+        seeds = first_seeds(int(max(MIN_SEEDS, min(MAX_SEEDS, fitting))))
+        return Size(self.experiment.replace(methods=methods, seeds=seeds), self.seconds_per_seed)
+
+
+def first_seeds(number: int) -> list[int]:
+    """The paper's come first. A longer list extends a shorter one, so that its stored scores are reused."""
+    usual = Experiment().seeds
+    return [*usual, *islice((seed for seed in count() if seed not in usual), number)][:number]
+
+
+def smallest(task: Task, model: str, methods: list[str], template: Template | str = "minimal") -> Experiment:
+    """The least that gives an interval: three seeds, each with an item of every class."""
+    return Experiment(
+        models=[model],
+        tasks=[task],
+        variants=VARIANTS if task.classes else [name for name in VARIANTS if name != "shuffled"],
+        methods=methods,
+        templates=[template],
+        seeds=first_seeds(MIN_SEEDS),
+        n_eval=max(FEWEST_ITEMS, len(task.classes)),
+        ks=min(K, len(task.train)),
+    )
+
+
+def is_served(experiment: Experiment) -> bool:
+    return bool(source(str(experiment.models[0])).server)
+
+
+def _timed(experiment: Experiment, options: RunOptions) -> Size:
+    seconds = dict.fromkeys(experiment.methods, 0.0)
+    if is_served(experiment):  # its speed is not known, so the clock alone will stop the run
+        return Size(experiment, dict.fromkeys(experiment.methods, 0.001))
+    rate = cache(seconds_per_token)
+    for job in jobs_of([experiment]):
+        seconds[job.cell.method] += job.prompts.tokens(job.items) * rate(job.model, options) / len(experiment.seeds)
+    return Size(experiment, seconds)
+
+
+def sizes(least: Experiment, options: RunOptions) -> tuple[Size, Size]:
+    """What a seed would take on this machine, with the usual number of items and with the fewest."""
+    usual = least.replace(n_eval=max(ITEMS, int(least.n_eval)))
+    return _timed(usual, options), _timed(least, options)
+
+
+def largest_within(usual: Size, fewest: Size, seconds: float) -> Size:
+    """As many seeds as fit. If too few do, fewer items, and then no channel scoring.
+
+    Where nothing fits, the result is the smallest run, and takes longer than `seconds`.
+    """
+
+    def fitted(methods: list[str]) -> Size:
+        size = usual.within(seconds, methods)
+        return size if len(size.experiment.seeds) >= 2 * MIN_SEEDS else fewest.within(seconds, methods)
+
+    whole = fitted(usual.experiment.methods)
+    if whole.seconds <= seconds or len(whole.experiment.methods) == 1:
+        return whole
+    direct = fitted(["direct"])
+    is_far_dearer = fewest.seconds_per_seed["channel"] > FAR_DEARER * fewest.seconds_per_seed["direct"]
+    return direct if direct.seconds <= seconds or is_far_dearer else whole
+
+
+def _score_quietly(experiment: Experiment, options: RunOptions) -> None:
+    """One bar stands for all the seeds' own, and notes are given once, for all of them."""
+    with redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore", category=IclWarning):
+        Plan([experiment], options).run()
+
+
+def run_until(deadline: float, experiment: Experiment, options: RunOptions) -> tuple[Experiment, pd.DataFrame]:
+    """Score seed after seed, while another can end by `deadline` on `time.monotonic`. Returns what was run, too."""
+    times: list[float] = []
+    bar_format = "Scoring {percentage:3.0f}%|{bar}| {n}/{total} seeds, {remaining} left"
+    with tqdm(total=len(experiment.seeds), bar_format=bar_format, file=sys.stderr, smoothing=0.1) as bar:
+        for seed in experiment.seeds:
+            start = time.monotonic()
+            # The first seed also loads the model, and says little of the others.
+            if len(times) >= MIN_SEEDS and start + 1.2 * max(times[1:]) > deadline:
+                break
+            if len(times) == 1 and start - times[0] < deadline < start + 2 * times[0]:
+                bar.write(f"Note: The first seed took {duration(times[0])}, so the run may overrun.", file=sys.stderr)
+            _score_quietly(experiment.replace(seeds=[seed]), options)
+            times.append(time.monotonic() - start)
+            bar.update()
+    if len(times) < len(experiment.seeds):
+        warn(f"The run stopped after {len(times)} seeds, to end on time.")
+    done = experiment.replace(seeds=experiment.seeds[: len(times)])
+    return done, Plan([done], options).run()

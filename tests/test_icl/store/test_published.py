@@ -1,0 +1,168 @@
+import json
+import math
+import re
+
+import pandas as pd
+import pytest
+from conftest import GPT2, ROOT, python
+from servers import LOOPBACK_ONLY, closed_address
+
+import icl
+from icl import plot
+from icl.store import published
+from icl.store.scores import STORED, read_table, write_table
+from icl.tasks import CATALOGUE
+from icl_tools.book.notebooks import Section
+from icl_tools.book.pages.takeaways import average, averages, distances
+from icl_tools.book.parameter_files import PUBLISHED, for_section
+from scripts.publish import publish
+
+
+def test_every_published_cell_and_every_chapters_default_needs_nothing_else(tmp_path):
+    script = """
+import sys
+import pandas as pd
+from icl.store import published
+from icl.cells import CELL
+from icl_tools.grid import published_grid
+from icl_tools.book.notebooks import Section, sections
+from icl_tools.book.parameter_files import PUBLISHED, for_book
+
+found = pd.concat(experiment.run() for experiment in published_grid())
+assert len(found) == len(published.published().scores) and not found.duplicated([*CELL, "item", "option"]).any()
+assert set(found.groupby(CELL)["item"].nunique()) == {32}
+for section in [*map(Section, sections()), *(own for own in for_book(PUBLISHED) if own.parameters)]:
+    if section.name not in ("scoring", "gpt_series", "your_own_data") and (plan := section.plan()):
+        plan.run()
+print("torch" in sys.modules)
+"""
+    assert python("-c", LOOPBACK_ONLY + script, HF_HOME=tmp_path, HF_ENDPOINT=closed_address()) == "False\n"
+
+
+def test_gpt2_large_is_found_under_each_of_its_names_with_no_network(tmp_path):
+    script = """
+import icl
+from icl_tools.book.notebooks import Section
+from icl.store.published import published
+
+hub = "openai-community/gpt2-large"
+losses = set()
+for name in ["gpt2-large", hub, f"{hub}@{published().manifest['models'][hub]['revision'][:12]}"]:
+    given = {"models": name, "tasks": "openbookqa", "methods": "direct"}
+    scores = icl.Experiment(**given).run()
+    section = Section("main_result", given)
+    assert set(scores["model"]) == {name} and scores.equals(section.plan().run())
+    assert section._namespace["live_models"] == ["openai-community/gpt2"]
+    losses.add(scores["nll"].sum())
+print(len(losses))
+"""
+    assert python("-c", LOOPBACK_ONLY + script, HF_HOME=tmp_path, HF_ENDPOINT=closed_address()) == "1\n"
+
+
+def test_the_results_are_small_and_hold_no_text_but_names():
+    assert sum(file.stat().st_size for file in published.FOLDER.iterdir()) < 15e6
+    scores = published.published().scores
+    assert list(scores) == STORED
+    assert set(scores["label"]) == {
+        "",
+        *(word for entry in CATALOGUE.values() for word in getattr(entry.format_row, "words", ())),
+    }
+    assert {name: entry["fingerprint"] for name, entry in published.published().manifest["tasks"].items()} == {
+        name: entry.fingerprint for name, entry in CATALOGUE.items()
+    }
+
+
+def test_published_cells_are_extended_and_not_redone(data, stand_in):
+    scored = []
+    stand_in(lambda request: scored.append(request) or 1.0)
+    experiment = icl.Experiment(tasks="superglue-copa", variants="gold", methods="channel", seeds=100)
+    whole = experiment.run()
+    pd.testing.assert_frame_equal(experiment.replace(n_eval=5).run(), whole[:10])
+    assert whole[:10]["item"].tolist() == experiment.replace(n_eval=5).prompts()["item"].tolist() and not scored
+    pd.testing.assert_frame_equal(experiment.replace(n_eval=35, seeds=[100, 1]).run()[:64], whole)
+    assert len(scored) == 2 * (3 + 35)
+
+
+@pytest.fixture
+def copy(results):
+    """One published cell, in a folder that a test may spoil."""
+    manifest = json.loads((ROOT / "results/manifest.json").read_text()) | {"files": {"one.parquet": {}}}
+    (results / "manifest.json").write_text(json.dumps(manifest))
+    scores = read_table(ROOT / "results/gpt2-channel.parquet")
+    write_table(results / "one.parquet", scores.query("task == 'superglue-copa' and variant == 'none' and seed == 100"))
+    return results
+
+
+def spoil(folder, heading, name):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest[heading][name]["fingerprint"] = "another"
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize(("heading", "name"), [("models", GPT2), ("tasks", "superglue-copa")])
+def test_other_weights_or_data_are_never_mixed_with_the_published(data, copy, stand_in, heading, name):
+    spoil(copy, heading, name)
+    stand_in(lambda request: 1.0)
+    with pytest.warns(icl.IclWarning, match=f"Your {name} is not the one behind"):
+        scores = icl.Experiment(tasks="superglue-copa", variants="none", methods="channel", seeds=[100, 1]).run()
+    assert set(scores["nll"]) == {1.0}
+
+
+def test_verify_a_small_sample(data, cli):
+    smallest = ["--model", GPT2, "--model", "HuggingFaceTB/SmolLM2-135M"]
+    status, out, _ = cli("verify", "--cells", 3, "--items", 1, "--seed", 0, *smallest)
+    assert status == 0 and "3 of 3" in out
+    assert "Did you mean 'HuggingFaceTB/SmolLM2-135M'" in cli("verify", "--model", "smollm2-135m")[2]
+
+
+@pytest.mark.parametrize(
+    "tamper", [{"nll": lambda s: s["nll"] + 0.1}, {"is_gold": lambda s: s["is_gold"] ^ (s["rank"] == 31)}]
+)
+def test_verify_fails_on_a_tampered_score(data, copy, cli, tamper):
+    write_table(copy / "one.parquet", read_table(copy / "one.parquet").assign(**tamper))
+    status, out, _ = cli("verify")
+    assert status == 1 and "MISMATCH" in out
+
+
+def test_verify_says_when_a_dataset_is_missing_or_different(shared, copy, cli, monkeypatch):
+    spoil(copy, "tasks", "superglue-copa")
+    assert re.search("skipped +Cannot load superglue-copa", cli("verify")[1])
+    monkeypatch.setenv("ICL_DATA", str(shared / "hub"))
+    status, out, _ = cli("verify")
+    assert status == 2 and "copy of superglue-copa is not the one" in out
+
+
+def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monkeypatch):
+    for name in ("OMP_NUM_THREADS", "TQDM_DISABLE"):
+        monkeypatch.setenv(name, "1")  # so that they are restored
+    common = {"models": model, "tasks": "bundled-topic", "seeds": 1, "ks": 2, "n_eval": 4}
+    (results / "grid.yml").write_text(json.dumps({"common": common, "steps": {"one": [{"variants": "gold,ood"}]}}))
+    publish(results / "grid.yml", workers=1)
+    first = {file: file.stat().st_mtime_ns for file in results.iterdir()}
+    monkeypatch.setenv("ICL_CACHE", str(store.with_name("empty")))
+    publish(results / "grid.yml", workers=1)
+    assert (
+        first == {file: file.stat().st_mtime_ns for file in results.iterdir()} and not store.with_name("empty").exists()
+    )
+    assert published.published().manifest["files"]["one.parquet"]["cells"] == 4
+    assert len(icl.Experiment(variants="ood", **common).run()) == 32
+
+
+def test_the_readmes_headline_is_what_the_results_say():
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    large = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0]).query("model == 'gpt2-large'")
+    gap = icl.compare(large, "gold", "random")
+    choosing, fair = (sorted(averages(gap, kind=kind)) for kind in ("multi-choice", "classification"))
+    skewed = sorted(averages(icl.compare(large, "gold", "random-authors")))
+    assert f"cost at most {choosing[1].value:.1f} points in multi-choice" in readme
+    assert f"{skewed[0].value:.1f} to {skewed[1].value:.1f} points with the paper's random draw" in readme
+    assert f"{fair[0].value:.1f} to {fair[1].value:.1f} with a fair one" in readme
+    assert sorted(one.sign for one in averages(icl.compare(large, "random-authors", "random"))) == [0, 1]
+    assert "The draw clearly matters under only one" in readme
+    off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
+    assert f"all {len(off)} bars are within {math.ceil(off.max())} points" in readme
+
+    shuffling = icl.Experiment(models="gpt2-large", tasks="paper", kinds="classification", methods="direct")
+    prior = average(icl.compare(shuffling.replace(variants="shuffled,random").run(), "shuffled", "random"))
+    whole = average(gap, kind="classification", method="direct")
+    assert f"Of the {whole.value:.1f}, about {prior.value:.1f} come from" in readme

@@ -1,0 +1,42 @@
+import pytest
+
+import icl
+from icl_tools.book.pages import html, live, tables, verdicts
+
+MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    outputs = []
+    monkeypatch.setattr(html, "display", lambda output, metadata: outputs.append(output.data))
+    return outputs
+
+
+def test_a_comparison_between_models_gives_their_short_names(shown):
+    scores = icl.Experiment(models=MODELS, tasks="glue-rte", methods="direct", seeds=[100, 13, 21]).run()
+    tables.comparisons(icl.compare(scores, "gold", "random", between=("model", *MODELS)))
+    assert "(gold − random) in GPT-2 124M, less that in SmolLM2-135M<" in shown[0]
+
+
+def test_a_long_table_is_folded_and_keeps_every_row(shown):
+    summary = icl.summarise(icl.Experiment(models=MODELS, tasks="ablation", seeds=[100, 13, 21]).run())
+    tables.summary(summary.query("method == 'direct'"))
+    tables.summary(summary)
+    short, long = (page.split("Each task")[0] for page in shown)
+    assert short.index("<table") < short.index("<details")
+    assert long.index("The 24 averages") < long.index("<table") and long.count("<td>gold</td>") == 8
+
+
+def test_a_chapter_with_many_verdicts_shows_a_row_for_each_claim_first(shown):
+    scores = icl.Experiment(models=MODELS, tasks="ablation", seeds=[100, 13, 21]).run()
+    verdicts.verdict_table(icl.judge(scores), "main_result")
+    overview, details = shown[0].split("The 24 measurements")
+    assert overview.count("<tr>") == 1 + 3 and details.count('class="icl-verdict') == 24
+    assert "the other method" not in details  # no row has its star
+
+
+@pytest.mark.parametrize(("separators", "said"), [("space", "no line break"), ("newline", "only at ↵")])
+def test_a_prompts_caption_says_what_stands_between_its_pairs(model, shown, separators, said):
+    live.prompts(icl.Experiment(models=model, separators=separators), ["gold"], n_eval=1)
+    assert said in shown[-1]
