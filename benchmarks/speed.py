@@ -15,8 +15,9 @@ from benchmarks.measuring import largest_gap, matmul_rates, operations
 from benchmarks.workloads import Workload, workloads
 from icl.engines.trie import grow
 from icl.models.architecture import TOLERANCE
-from icl.models.checkpoint import Checkpoint, Source
+from icl.models.checkpoint import Checkpoint
 from icl.models.loading import load_model
+from icl.models.names import Source
 from icl.models.options import RunOptions
 
 EXACT = TOLERANCE[torch.float32]

@@ -15,7 +15,8 @@ from icl.common.errors import IclError, IclWarning, brief, warn
 from icl.common.files import replacing
 from icl.engines.connection import connect
 from icl.engines.dispatch import ITEMS, ITEMS_ON_GPU
-from icl.models.checkpoint import Checkpoint, Source
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import Source
 from icl.models.options import RunOptions
 from icl.scoring import Request
 

@@ -8,7 +8,7 @@ from multiprocessing.pool import ThreadPool
 import urllib3
 
 from icl.common.errors import IclError
-from icl.models.address import KEY, Server
+from icl.models.names import KEY, Server
 from icl.scoring import Request
 
 CONCURRENCY = 8

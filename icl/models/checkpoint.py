@@ -1,20 +1,24 @@
-"""Finding a model's files, in a folder or on the Hugging Face Hub, and fingerprinting them."""
+"""A model's files: finding them in a folder or on the Hugging Face Hub, and fingerprinting them."""
 
 import difflib
+import hashlib
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-from icl.common.errors import IclError, brief
-from icl.common.files import fingerprint
-from icl.models import download, hub
-from icl.models.digests import sha256, version
-from icl.models.names import METAICL_WEIGHTS, PAPER_MODELS, Source, hub_id, source
-from icl.models.tokenizer import Tokenizer
+import huggingface_hub
+import requests
+from huggingface_hub import errors
+from tqdm import tqdm
 
-__all__ = ["METAICL_WEIGHTS", "PAPER_MODELS", "Checkpoint", "Source", "hub_id", "source"]
+from icl.common.errors import IclError, brief
+from icl.common.files import fingerprint, replacing
+from icl.common.hub import hub_answers
+from icl.models.names import PAPER_MODELS, Source
+from icl.models.tokenizer import Tokenizer
 
 _SETTINGS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
 _OLD_TOKENIZER = ["vocab.*", "merges.txt", "*.model", "special_tokens_map.json", "added_tokens.json"]
@@ -30,21 +34,14 @@ class Checkpoint:
         self.versions: tuple[object, ...] = ()  # of the files, from just before they were fingerprinted
 
     def _fetch(self, revision: str | None, names: list[str], enough: int = 1, also: Sequence[str] = ()) -> Path:
-        repo = self.source.repo
         if self.source.is_folder:
-            return Path(repo).expanduser()
-        try:
-            return hub.fetch(repo, revision, names, enough, also)
-        except hub.FetchError as error:
-            remedy = "Check its name and the network, or give a folder. A private model needs `hf auth login`."
-            for nearest in difflib.get_close_matches(repo, PAPER_MODELS.keys() - {repo}, n=1, cutoff=0.75):
-                remedy = f"Did you mean {nearest!r}?"
-            raise IclError(f"{error}\n{remedy}") from error
+            return Path(self.source.repo).expanduser()
+        return _from_hub(self.source.repo, revision, names, enough, also)
 
     def _has(self, name: str) -> bool:
         """Whether the model has a file that most do not."""
         if self.revision and not self.source.is_folder:
-            hub.fetch_if_any(self.source.repo, self.revision, name)
+            _from_hub_if_any(self.source.repo, self.revision, name)
         return (self.folder / name).is_file()
 
     @cached_property
@@ -86,7 +83,7 @@ class Checkpoint:
         if self.source.server:
             return True
         if self.source.state_dict:
-            return download.path_of(self.source.state_dict).is_file()
+            return download_path(self.source.state_dict).is_file()
         file = self._present(_WEIGHTS)
         return file is not None and all((self.folder / name).is_file() for name in self._listed_in(file))
 
@@ -95,7 +92,7 @@ class Checkpoint:
         if self.source.server:
             return []
         if self.source.state_dict:
-            return [download.fetch(self.source.state_dict)]
+            return [download(self.source.state_dict)]
         for names in (_WEIGHTS[:2], _WEIGHTS[2:]):  # safetensors, or else pickles
             if not self._present(_WEIGHTS):
                 self._fetch(self.revision, names)
@@ -122,7 +119,7 @@ class Checkpoint:
     def fingerprint(self) -> str:
         """Of the files' content, wherever they are. A server's weights cannot be seen, so its address stands in."""
         try:
-            self.versions = tuple(map(version, self._fingerprinted))
+            self.versions = tuple(map(_version, self._fingerprinted))
             digests = [sha256(file) for file in self._fingerprinted]
         except OSError as error:
             raise IclError(f"Cannot read the model {self.source.repo} ({brief(error)}). Fetch it again.") from error
@@ -132,7 +129,7 @@ class Checkpoint:
         """Scores are stored under the fingerprint, so the files must still be the ones that it was made from."""
         with suppress(IclError, OSError):
             now = Checkpoint(self.source) if self.source.is_folder else self  # other files may have taken their place
-            if tuple(map(version, now._fingerprinted)) == self.versions:
+            if tuple(map(_version, now._fingerprinted)) == self.versions:
                 return
         raise IclError(
             f"The files of {self.source.repo} have changed since the run began, and nothing was stored from the new "
@@ -174,3 +171,98 @@ class Checkpoint:
                 f"{self.source.repo} has no chat template. Give an instruction-tuned model, or templates='minimal'."
             )
         return tokenizer
+
+
+# Fetching files.
+
+
+def _from_hub(repo: str, revision: str | None, names: Sequence[str], enough: int = 1, also: Sequence[str] = ()) -> Path:
+    """The model's folder, with any `names` and `also` that exist. If `enough` names are cached, none is fetched."""
+    try:
+        found = [huggingface_hub.try_to_load_from_cache(repo, name, revision=revision) for name in names]
+        cached = [Path(path) for path in found if isinstance(path, str)]
+        if len(cached) < enough and hub_answers():
+            wanted = [*names, *also]
+            folder = huggingface_hub.snapshot_download(
+                repo, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"
+            )
+            return Path(folder)
+        if not cached:
+            raise ConnectionError("it is not a folder, and the Hub does not answer")
+        return cached[0].parent
+    except errors.GatedRepoError as error:
+        page = f"{huggingface_hub.constants.ENDPOINT}/{repo}"
+        raise IclError(
+            f"The model {repo} is gated.\n"
+            f"Accept its licence at {page}, then log in with `hf auth login` or set HF_TOKEN."
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise IclError(
+            f"The model {repo} has no revision {revision!r}. After the @, give a branch, a tag or a commit."
+        ) from error
+    except Exception as error:  # the Hub's client and its HTTP library each have their own types
+        nearest = difflib.get_close_matches(repo, PAPER_MODELS.keys() - {repo}, n=1, cutoff=0.75)
+        remedy = "Check its name and the network, or give a folder. A private model needs `hf auth login`."
+        if nearest:
+            remedy = f"Did you mean {nearest[0]!r}?"
+        raise IclError(f"Cannot fetch the model {repo} ({brief(error)}).\n{remedy}") from error
+
+
+@cache
+def _from_hub_if_any(repo: str, commit: str, name: str) -> None:
+    """A file that most models lack, and that a cached model may have been fetched without."""
+    is_known = huggingface_hub.try_to_load_from_cache(repo, name, revision=commit) is not None
+    if not is_known and hub_answers():
+        with suppress(errors.EntryNotFoundError, errors.HfHubHTTPError):
+            huggingface_hub.hf_hub_download(repo, name, revision=commit)
+
+
+def download_path(url: str) -> Path:
+    return huggingface_hub.cached_assets_path("icl") / f"{fingerprint(url)}.pt"
+
+
+def download(url: str) -> Path:
+    """Weights that are published at a plain address rather than on the Hub."""
+    path = download_path(url)
+    if not path.is_file():
+        try:
+            with requests.get(url, stream=True, timeout=(5, 60)) as response:
+                response.raise_for_status()
+                with replacing(path) as file:
+                    file.writelines(tqdm(response.iter_content(2**20), desc="Downloading", unit="MB", leave=False))
+        except OSError as error:  # includes every error of requests
+            raise IclError(
+                f"Cannot download {url} ({brief(error)}).\nCheck the network and the disk, or save the file as {path}."
+            ) from error
+    return path
+
+
+# What a file holds, and whether it has changed.
+
+
+def _cached_digest(file: Path) -> str | None:
+    """The SHA-256 of a large file in the Hub's cache, which is its name in the model's `blobs` folder.
+
+    That blob may be a link again, into a store that all models share and that names files by another hash.
+    """
+    while file.is_symlink() and file.exists():
+        file = file.parent / file.readlink()
+        if file.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", file.name):
+            return file.name
+    return None
+
+
+def _version(file: Path) -> object:
+    """Changes whenever the file is written or replaced, and is quick to find."""
+    stat = file.stat()
+    return _cached_digest(file) or (file.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def sha256(file: Path) -> str:
+    return _cached_digest(file) or _sha256(file, _version(file))
+
+
+@cache
+def _sha256(file: Path, version: object) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -14,10 +14,9 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from icl.common.errors import IclError, brief
 from icl.models import architecture
-from icl.models.address import SPARE_TOKENS
 from icl.models.checkpoint import Checkpoint
 from icl.models.memory import is_out_of_memory
-from icl.models.names import Source
+from icl.models.names import SPARE_TOKENS, Source
 from icl.models.options import RunOptions
 from icl.models.tokenizer import Tokenizer
 

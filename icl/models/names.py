@@ -1,11 +1,20 @@
 """What a model's name stands for: a Hub id with or without @REVISION, a folder, a name from the paper, or a server."""
 
 import os
+import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from icl.common.errors import IclError
-from icl.models import address
-from icl.models.address import Server
+
+KEY = "ICL_API_KEY"
+SPARE_TOKENS = 7  # of the window. Every server insists on writing one token, and SGLang refuses a longer prompt.
+
+
+class Server(NamedTuple):
+    url: str  # of the completions endpoint
+    model: str  # the server's name for the model
 
 
 @dataclass(frozen=True)
@@ -37,9 +46,25 @@ def _is_folder(name: str) -> bool:
     return os.path.isdir(os.path.expanduser(name))
 
 
+def split_address(name: str) -> tuple[str, Server | None]:
+    """The model whose tokenizer to use, and any server: MODEL@ADDRESS, or MODEL@ADDRESS#NAME if served as NAME."""
+    match = re.fullmatch(r"(.*?)@?(https?://.*)", name)
+    if not match:
+        return name, None
+    model, address = match[1], urlsplit(match[2])
+    if "@" in address.netloc or address.query:  # the address is not repeated here, since it may hold a secret
+        raise IclError(f"A server's address may not hold a password or a query. Put the key in {KEY}.")
+    if not (model and address.hostname):
+        raise IclError("A served model needs a tokenizer and an address. Write MODEL@http://HOST:PORT/v1.")
+    path = address.path.rstrip("/").removesuffix("/completions") or "/v1"
+    if path.endswith("/chat"):
+        raise IclError("A chat endpoint cannot score a prompt. Give the server's /v1 address.")
+    return model, Server(f"{address.scheme}://{address.netloc}{path}/completions", address.fragment or model)
+
+
 def split_revision(name: str) -> tuple[str, str | None]:
     """A folder's name may hold an @, and a server's address follows one."""
-    if "@" not in name or _is_folder(name) or address.split(name)[1]:
+    if "@" not in name or _is_folder(name) or split_address(name)[1]:
         return name, None
     model, _, revision = name.rpartition("@")
     if not (model and revision):
@@ -50,7 +75,7 @@ def split_revision(name: str) -> tuple[str, str | None]:
 
 
 def source(name: str, method: str = "direct") -> Source:
-    name, server = address.split(name)
+    name, server = split_address(name)
     name, revision = split_revision(name)
     by_repo = (known for known in PAPER_MODELS.values() if known.repo == name)
     found = PAPER_MODELS.get(name) or next(by_repo, Source(name))

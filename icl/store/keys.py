@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from icl.cells import DEFAULTS
 from icl.common.files import fingerprint
-from icl.models.address import SPARE_TOKENS
+from icl.models.names import SPARE_TOKENS
 from icl.prompts import Prompts
 from icl.protocols import PROTOCOLS
 from icl.selections import Demos

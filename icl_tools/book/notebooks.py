@@ -17,7 +17,8 @@ from icl.common.errors import IclError, SectionError, brief, unknown
 from icl.common.files import HOME
 from icl.common.parameters import as_list
 from icl.experiment import Experiment, Plan, by_model
-from icl.models.checkpoint import Checkpoint, source
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import source
 from icl.models.options import RunOptions
 from icl_tools.book import executing
 from icl_tools.book.declared import declared

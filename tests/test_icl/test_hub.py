@@ -13,7 +13,8 @@ from servers import against, closed_address, hub, serve
 
 import icl
 from icl.common.hub import CONVERTED, HATE_SPEECH, PHRASEBANK
-from icl.models.checkpoint import PAPER_MODELS, Checkpoint, Source
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import PAPER_MODELS, Source
 from icl.models.loading import load_model
 from icl.models.options import RunOptions
 from icl.scoring import PlainScorer, Request
@@ -159,9 +160,9 @@ def test_the_papers_models_load_by_name(save_tiny, tmp_path, tokenizer):
     with serve(hub(repos, log := [])) as address:
         script = f"""
 import time
-from icl.models import checkpoint
-checkpoint.METAICL_WEIGHTS.update({{m: f"{address}/plain/files/resolve/main/{{m}}.pt" for m in ("direct", "channel")}})
-experiment = icl.Experiment(models=list(checkpoint.PAPER_MODELS), **{arguments})
+from icl.models import names
+names.METAICL_WEIGHTS.update({{m: f"{address}/plain/files/resolve/main/{{m}}.pt" for m in ("direct", "channel")}})
+experiment = icl.Experiment(models=list(names.PAPER_MODELS), **{arguments})
 ids = experiment.prompts()["ids"]
 from icl.experiment import Plan
 from icl_tools.estimate import cost

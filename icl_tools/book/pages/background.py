@@ -16,8 +16,9 @@ from icl.common.errors import IclError
 from icl.common.parameters import as_list
 from icl.common.words import count, number, percentage, short_names
 from icl.experiment import Experiment, jobs_of
-from icl.models.checkpoint import Checkpoint, source
+from icl.models.checkpoint import Checkpoint
 from icl.models.loading import load_model
+from icl.models.names import source
 from icl.models.options import RunOptions
 from icl.models.tokenizer import Tokenizer
 from icl.scoring import PlainScorer, Request

@@ -195,7 +195,7 @@ def test_ctrl_c_does_not_wait_for_a_stalled_server():
     script = """
 import signal, sys
 from icl.scoring import Request
-from icl.models.address import Server
+from icl.models.names import Server
 from icl.engines.served import ServedScorer
 signal.signal(signal.SIGINT, signal.default_int_handler)
 ServedScorer(Server(sys.argv[1], "m")).score([Request((1,), (2,))] * 50)

@@ -9,8 +9,8 @@ from conftest import GPT2
 from servers import against, hub, serve
 
 import icl
-from icl.models import digests, names
-from icl.models.checkpoint import Checkpoint
+from icl.models import names
+from icl.models.checkpoint import Checkpoint, sha256
 from icl.store.published import published
 
 ARGUMENTS = {"tasks": "bundled-sentiment", "variants": "gold", "methods": "direct", "ks": 2, "seeds": 1, "n_eval": 2}
@@ -106,4 +106,4 @@ def test_weights_in_the_hubs_cache_are_not_hashed_again(tmp_path, monkeypatch, s
         )
     assert blob.is_symlink() == shared
     monkeypatch.delattr(hashlib, "file_digest")
-    assert digests.sha256(file) == digest
+    assert sha256(file) == digest
