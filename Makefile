@@ -1,17 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test results benchmark gpu-check
+.PHONY: book lint test quick results benchmark gpu-check
 
 book: .venv/installed
 	$(BIN)/icl book $(ARGS)
 
-test: .venv/installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test: lint
+	$(PYTEST)
+
+quick: lint
+	$(PYTEST) -m 'not end_to_end'
 
 results: .venv/installed
 	$(BIN)/python -m scripts.publish results/grid.yml

@@ -44,6 +44,7 @@ parts:
       - file: manual/models
       - file: manual/templates
       - file: manual/python
+      - file: manual/recipes
       - file: manual/speed
       - file: manual/architecture
       - file: manual/extending

@@ -63,6 +63,8 @@ class Selection:
 
     def rows(self, task: Task, text: str, k: int, seed: int) -> list[int]:
         """The demonstrations' places among the training rows. Each call starts from the same random numbers."""
+        if k == 0:
+            return []
         pool, row_of = _pool(task, is_whole=self.select is sampled)
         if k > len(pool):
             raise IclError(f"k = {k} is more than the {len(pool)} training examples of {task.name}. Use a smaller k.")

@@ -50,6 +50,8 @@ class Snapshot:
 
         self.model, self.name = model, name
         architecture.check_causal(model.config, name)
+        if model.get_output_embeddings() is None:
+            raise IclError(f"{name} has no output layer, so it does not predict text. Use AutoModelForCausalLM.")
         self.tokenizer = Tokenizer(backend, architecture.window_of(model.config))
         architecture.check_embeddings(model, self.tokenizer, name)
         self.separators = "space" if model.config.model_type == "gpt2" else "newline"
@@ -62,7 +64,10 @@ class Snapshot:
         return self.tokenizer
 
     def precision(self, asked: str) -> str:
-        return str(self.model.dtype).removeprefix("torch.")
+        own = str(self.model.dtype).removeprefix("torch.")
+        if asked not in (own, "float32"):  # which is what a run asks for unless it is told otherwise
+            raise IclError(f"{self.name} is scored in its own dtype, {own}. Leave out dtype, or convert the model.")
+        return own
 
     def score(self, requests: Sequence[Request]) -> list[float]:
         """Dropout is off meanwhile."""

@@ -4,7 +4,9 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import namedtuple
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,11 @@ import pytest
 from conftest import python
 
 import icl
-from icl.cells import SCORES
+from icl.cells import DEFAULTS, SCORES, Cell
 from icl.models.checkpoint import Checkpoint, Source
 from icl.store import scores as store_module
+from icl.templates import MANUAL
+from icl.variants import VARIANTS, Variant, gold, no_labels
 
 
 @pytest.fixture
@@ -89,6 +93,7 @@ def test_too_many_cells_are_refused_at_once(seeds):
     assert time.process_time() - start < 2
 
 
+@pytest.mark.end_to_end
 def test_importing_and_reading_published_scores_need_no_torch():
     assert (
         python("-c", "import icl, sys; icl.Experiment(methods='channel').run(); print('torch' in sys.modules)")
@@ -126,6 +131,7 @@ def test_ctrl_c_keeps_what_was_scored(experiment, stand_in):
     pd.testing.assert_frame_equal(resumed, experiment.run(fresh=True))
 
 
+@pytest.mark.end_to_end
 def test_a_killed_run_and_two_runs_at_once_equal_an_unbroken_one(model, store, scored):
     arguments = {"models": model, "tasks": "bundled-topic", "seeds": list(range(5)), "n_eval": 8}
     command = [sys.executable, "-c", f"import icl; icl.Experiment(**{arguments}).run()"]
@@ -193,6 +199,75 @@ def test_a_users_variant_cannot_go_stale(experiment, scored):
     assert not np.allclose(experiment.run()["nll"], first["nll"])
 
 
+def test_a_variant_in_the_table_cannot_go_stale_either(experiment, monkeypatch, scored):
+    def renamed(word):
+        return Variant("", "", gold, vary_test=lambda item, rng: replace(item, input=f"{word} {item.input}"))
+
+    losses = []
+    for variant in [Variant("", "", gold), Variant("", "", no_labels), renamed("a"), renamed("b"), renamed("b")]:
+        monkeypatch.setitem(VARIANTS, "mine", variant)
+        losses.append(experiment.replace(variants="mine").run()["nll"].sum())
+    assert len(set(losses)) == 4 and len(scored) == 4 * 16
+
+
+def test_a_new_manual_template_cannot_go_stale(experiment, data, monkeypatch):
+    losses = set()
+    for opening in ("Q:", "Question:"):
+        monkeypatch.setitem(MANUAL, "trec", lambda row, method, o=opening: replace(row, input=f"{o} {row.input}"))
+        losses.add(experiment.replace(tasks="trec", templates="manual", variants="none").run()["nll"].sum())
+    assert len(losses) == 2
+
+
+@pytest.mark.parametrize("protocol", ["authors", "revised"])
+@pytest.mark.parametrize("name", ["random", "shuffled", "ood", "english-words", "true-distribution", "labels-only"])
+def test_a_copy_of_a_built_in_variant_does_what_it_does(experiment, name, protocol):
+    if (name, protocol) == ("ood", "authors"):
+        name = "no-labels"  # the authors' ood is another function
+    experiment = experiment.replace(variants=[name, {"copy": VARIANTS[name].vary}], protocol=protocol)
+    ids = experiment.prompts().groupby("variant")["ids"].agg(list)
+    assert ids["copy"] == ids[name]
+
+
+def test_a_mapping_names_lambdas_and_partials(experiment):
+    def first(demos, rng, n):
+        return demos[:n]
+
+    variants = {"gold": "gold", "back to front": lambda demos, rng: demos[::-1], "one": partial(first, n=1)}
+    scores = experiment.replace(variants=variants).replace(seeds=1).run()
+    assert scores.groupby("variant", sort=False)["k_kept"].max().to_dict() == {"gold": 2, "back to front": 2, "one": 1}
+    assert scores.groupby("variant")["nll"].sum().nunique() == 3
+
+
+def test_prompts_with_their_text(experiment, tokenizer):
+    task, prompts = icl.read_task("bundled-sentiment"), experiment.replace(templates="manual").prompts(text=True)
+    for row in prompts.itertuples():
+        assert row.input == task.test[row.item].input and tokenizer.encode(row.text) == row.ids
+        assert row.text.endswith(f"{row.input} The sentiment is: {task.classes[row.option]}")
+
+
+@pytest.mark.filterwarnings("error::icl.IclWarning")
+def test_a_users_table_that_is_named_like_a_classic_task_stays_their_own(experiment, scored, stand_in):
+    table = pd.DataFrame({"text": [f"Row {i}" for i in range(40)], "label": ["a", "b"] * 20})
+    experiment.replace(tasks=icl.read_task(table, name="mine")).run()
+    before = len(scored)
+    assert set(experiment.replace(tasks=icl.read_task(table, name="trec")).run()["task"]) == {"trec"}
+    assert len(scored) == before
+    stand_in(lambda request: float(sum(request.target)))
+    with_published = icl.Experiment(
+        tasks=icl.read_task(table, name="trec"), variants="none", methods="direct", seeds=13
+    )
+    assert set(with_published.run()["label"]) == {"a", "b"}
+
+
+def test_a_new_field_of_a_cell_orphans_no_score(experiment, monkeypatch, scored):
+    first = experiment.run()
+    wider = namedtuple("Cell", [*Cell._fields, "order"], defaults=[*Cell._field_defaults.values(), "drawn"])
+    monkeypatch.setattr("icl.experiment.Cell", wider)
+    monkeypatch.setitem(DEFAULTS, "order", "drawn")
+    pd.testing.assert_frame_equal(experiment.run(), first)
+    assert len(scored) == len(first)
+
+
 def test_a_users_variant_must_return_examples(experiment):
     def forgetful(demos, rng):
         pass
@@ -243,6 +318,8 @@ def test_nan_stops_the_run_and_is_never_stored(experiment, stand_in, store):
 def test_what_does_not_apply_is_left_out_aloud(experiment):
     with pytest.warns(icl.IclWarning, match="true-distribution needs classes.*bundled-questions"):
         assert experiment.replace(tasks="bundled", variants="true-distribution").prompts()["task"].nunique() == 2
+    with pytest.raises(icl.IclError, match="very texts of ag_news.*another corpus"):
+        experiment.replace(tasks="ag_news", variants="ood").run()
     with pytest.raises(icl.IclError, match="no manual template for dream"):
         experiment.replace(tasks="dream", templates="manual").run()
 
@@ -258,6 +335,15 @@ def test_what_does_not_apply_is_left_out_aloud(experiment):
         ({"variants": ["randon"]}, "Did you mean 'random'"),
         ({"variants": ["correct-101"]}, "0 to 100"),
         ({"variants": [lambda demos, rng: demos]}, "with def"),
+        ({"variants": {"gold": len}}, "needs a name of its own"),
+        ({"variants": {"correct-50": len}}, "needs a name of its own"),
+        ({"variants": {"plain": "gold"}}, "must be a function"),
+        ({"variants": [{"mine": len}, {"mine": max}]}, "Two different variants are both named mine"),
+        ({"selections": "neerest"}, "Did you mean 'nearest'"),
+        ({"selections": [lambda pool, text, k, rng: pool[:k]]}, "selections={'mine'"),
+        ({"tasks": "stanfordnlp/imdb"}, "write 'hf:stanfordnlp/imdb'"),
+        ({"tasks": "imdb"}, "write 'hf:OWNER/NAME'"),
+        ({"models": [3]}, "models"),
         ({"methods": "chanel"}, "Did you mean 'channel'"),
         ({"seed": 1}, "Did you mean 'seeds'"),
         ({"seeds": [-1]}, "seeds"),

@@ -18,7 +18,7 @@ from icl.models.names import PAPER_MODELS, Source
 from icl.models.loading import load_model
 from icl.models.options import RunOptions
 from icl.scoring import PlainScorer, Request
-from icl.tasks import CATALOGUE, PAPER, Classes, Entry
+from icl.tasks import CATALOGUE, Classes, Entry
 
 
 def dataset_repos(folder):
@@ -55,17 +55,18 @@ def dataset_repos(folder):
     return repos
 
 
-def test_all_26_tasks_load_from_a_hub(data, tmp_path):
+@pytest.mark.end_to_end
+def test_all_tasks_of_the_catalogue_load_from_a_hub(data, tmp_path):
     script = """
 import datasets
 datasets.config.USE_PARQUET_EXPORT = False  # that service has a host of its own
-found = {name: icl.tasks.load(name).fingerprint for name in icl.tasks.GROUPS["paper"]}
-print(json.dumps(found | {"corpus": icl.tasks.corpus.load("ag_news").fingerprint}))
+found = {name: icl.tasks.load(name).fingerprint for name in icl.tasks.CATALOGUE}
+print(json.dumps(found | {"corpus": icl.tasks.load_corpus("ag_news").fingerprint}))
 """
     with serve(hub(dataset_repos(data), [])) as address:
         found = against(address, tmp_path, script)
-    expected = {name: entry.fingerprint for name, entry in PAPER.items()}
-    assert found == expected | {"corpus": icl.tasks.corpus.load("ag_news").fingerprint}
+    expected = {name: entry.fingerprint for name, entry in CATALOGUE.items()}
+    assert found == expected | {"corpus": icl.tasks.load_corpus("ag_news").fingerprint}
     assert against(address, tmp_path, script) == found  # the Hub is gone, and the cache serves
 
 
@@ -104,6 +105,7 @@ def test_a_new_task_is_one_entry_of_the_catalogue(tmp_path, monkeypatch, model):
     assert set(icl.Experiment(models=model, tasks="notes", ks=2, seeds=1).run()["label"]) == {"low", "high"}
 
 
+@pytest.mark.end_to_end
 def test_with_no_network_the_error_is_quick_and_names_the_remedy(tmp_path):
     script = """
 import time
@@ -122,6 +124,7 @@ print(json.dumps(found))
         assert seconds < 10
 
 
+@pytest.mark.end_to_end
 def test_the_papers_models_load_by_name(save_tiny, tmp_path, tokenizer):
     def repo(name, architecture, seed, pickled=0, dtype=None):
         """`pickled`: the number of .bin files in place of safetensors."""

@@ -48,7 +48,7 @@ def test_one_long_item_does_not_take_the_demonstrations_from_the_others(experime
 
 @pytest.mark.parametrize("changes", [{"protocol": "authors"}, {"name": "bundled-questions"}])
 def test_the_authors_protocol_and_the_named_tasks_keep_the_papers_limit(experiment, changes):
-    task = replace(reading_test([300], [300]), name=changes.get("name", "mine"))
+    task = replace(reading_test([300], [300]), name=changes.get("name", "mine"), loaded_as="bundled-questions")
     prompts = experiment.replace(tasks=task, ks=0, protocol=changes.get("protocol", "revised")).prompts()
     assert set(prompts["ids"].map(len)) == {254}
 
@@ -62,18 +62,16 @@ def test_the_authors_protocol_and_the_named_tasks_keep_the_papers_limit(experime
         ([10] * 6, [10, 300], True, True),
     ],
 )
-def test_only_cells_whose_tokens_change_get_a_new_identity(
-    experiment, monkeypatch, train, test, some_change, all_change
-):
+def test_only_cells_whose_tokens_change_get_a_new_key(experiment, monkeypatch, train, test, some_change, all_change):
     experiment = experiment.replace(tasks=reading_test(train, test), variants="none,gold,ood,repeated-input")
     experiment = experiment.replace(seeds=range(6))
 
     def cells():
         made = Plan([experiment], RunOptions())
-        return [(job.identity, made.sources.prompts(job.cell).build(job.items)[1]) for job in made.jobs]
+        return [(job.keys, job.prompts.build(job.items)[1]) for job in made.jobs]
 
     new = cells()
     monkeypatch.setitem(PROTOCOLS, "revised", replace(PROTOCOLS["revised"], keeps_long=False))
     changes = [(one[0] != other[0], one[1] != other[1]) for one, other in zip(new, cells(), strict=True)]
-    assert all(identity == tokens for identity, tokens in changes)
+    assert all(key == tokens for key, tokens in changes)
     assert ((True, True) in changes, (False, False) not in changes) == (some_change, all_change)

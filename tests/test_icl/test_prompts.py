@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+import tokenizers
 from conftest import GPT2
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from tokenizers import models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 import icl
@@ -9,20 +10,29 @@ from icl import tasks
 from icl.cells import Cell
 from icl.models.checkpoint import Checkpoint, Source
 from icl.models.tokenizer import Tokenizer
-from icl.prompts import Prompts
+from icl.prompts import Layout, Prompts
+from icl.selections import SELECTIONS
 from icl.tasks import Example, Task
+from icl.templates import TEMPLATES
+from icl.variants import variant_named
 
 
-def build(vocabulary, task=None, items=(0,), **changes):
+def prompts_of(tokenizer, task=None, **changes):
     cell = Cell("m", "float32", "t", "gold", "", "minimal", "direct", "newline", 2, 100, "revised")._replace(**changes)
-    return Prompts(cell, task or tasks.load("bundled-topic"), vocabulary).build(items)
+    task = task or tasks.load("bundled-topic")
+    layout = Layout.of(cell, task, tokenizer, TEMPLATES["minimal"])
+    return Prompts(cell, task, tokenizer, layout, SELECTIONS["sampled"], variant_named(cell.variant), corpus=None)
+
+
+def build(tokenizer, task=None, items=(0,), **changes):
+    return prompts_of(tokenizer, task, **changes).build(items)
 
 
 @pytest.fixture
 def sentencepiece():
     """Like Llama 2's: it adds a beginning-of-text token, and a space of its own before any text."""
     letters = ["<s>", "▁", "\n", *map(chr, range(33, 127))]
-    core = Tokenizer(models.BPE({letter: i for i, letter in enumerate(letters)}, []))
+    core = tokenizers.Tokenizer(models.BPE({letter: i for i, letter in enumerate(letters)}, []))
     core.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
     core.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
     return PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<s>")
@@ -76,9 +86,8 @@ def test_what_is_kept_depends_on_neither_items_nor_labels_and_never_falls_with_k
 
 
 def test_the_share_of_correct_labels_counts_what_the_model_sees(tokenizer):
-    cell = Cell("m", "float32", "t", "correct-50", "", "minimal", "direct", "space", 64, 1, "revised")
     task = tasks.load("bundled-topic")
-    demos = Prompts(cell, task, Tokenizer(tokenizer, 200)).demos
+    demos = prompts_of(Tokenizer(tokenizer, 200), task, variant="correct-50", separators="space", k=64, seed=1).demos(0)
     assert len(demos) < 20 and sum(demo in task.train for demo in demos) == len(demos) // 2
 
 

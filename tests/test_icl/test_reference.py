@@ -1,60 +1,68 @@
 """`protocol="authors"` against what the authors' own code produces."""
 
+from functools import cache
+
+import numpy as np
 import pandas as pd
 import pytest
-from conftest import GPT2, ROOT, python
+from conftest import ROOT, python
 
 import icl
 from icl import tasks
-from icl import variants as draws
-from icl.cells import Cell
-from icl.engines.local import LocalScorer
+from icl.engines.dispatch import open_engine
+from icl.experiment import jobs_of
 from icl.models.options import RunOptions
-from icl.store.published import published
+from icl.selections import sampled
 
 pytestmark = pytest.mark.filterwarnings("error::icl.IclWarning")  # such as a fingerprint that differs
 KEYS = ["task", "variant", "template", "method", "separators", "k", "seed", "item"]
 
 
+def job_for(key, load):
+    task, variant, template, method, separators, k, seed, _ = key
+    cell = {"variants": variant, "templates": template, "methods": method, "separators": separators, "ks": int(k)}
+    [job] = jobs_of([icl.Experiment(tasks=load(task), seeds=int(seed), protocol="authors", **cell)])
+    return job
+
+
 @pytest.fixture(scope="module")
-def sources():
-    return Sources(published())
+def load():
+    """Each dataset is read once."""
+    return cache(icl.read_task)
 
 
-def requests_for(sources, key):
-    task, variant, template, method, separators, k, seed, item = key
-    cell = Cell(GPT2, "float32", task, variant, "", template, method, separators, int(k), int(seed), "authors")
-    return sources.prompts(cell).build([item])
-
-
-def test_every_row(data, sources):
+def test_every_row(data, load):
     rows = pd.read_parquet(data.parent / "reference/rows.parquet").sort_values("position")
     assert set(rows["task"]) == set(tasks.GROUPS["paper"])
     for (name, part, seed), expected in rows.groupby(["task", "part", "seed"], dropna=False):
-        task = sources.task(name)
-        found = task.test if part == "eval" else draws.draw(task, 32, int(seed))
+        task = tasks.load(name)
+        found = task.test if part == "eval" else sampled(task.train, "", 32, np.random.RandomState(int(seed)))
         assert list(found) == [icl.Example(r.input, r.output, tuple(r.options)) for r in expected.itertuples()], name
 
 
-def test_every_prompt(data, sources):
+def test_every_prompt(data, load):
     reference = pd.read_parquet(data.parent / "reference/prompts.parquet")
     assert len(reference) == 1320
     for key, expected in reference.groupby(KEYS):
-        rows, requests = requests_for(sources, key)
+        rows, requests = job_for(key, load).prompts.build([key[-1]])
         for row in expected.itertuples():
             context, target = requests[row.option]
             assert (list(context + target), len(target)) == (row.ids.tolist(), row.target_tokens), key
             assert rows[row.option]["is_gold"] == row.is_gold, key
 
 
-def test_every_loss(data, sources):
+@pytest.mark.end_to_end
+def test_every_loss(data, load):
     reference = pd.read_parquet(data.parent / "reference/prompts.parquet").dropna(subset="loss")
     assert len(reference) == 105
-    scorer = LocalScorer(sources.checkpoint(GPT2, "direct"), RunOptions(engine="tree", device="cpu"))
-    for key, expected in reference.groupby(KEYS):
-        requests = requests_for(sources, key)[1]
-        nll = scorer.score([requests[option] for option in expected["option"]])
-        assert (nll / expected["target_tokens"]).tolist() == pytest.approx(expected["loss"].tolist(), abs=1e-3), key
+    by_key = dict(list(reference.groupby(KEYS)))
+    jobs = {key: job_for(key, load) for key in by_key}
+    batches = ((key, job.prompts.build([key[-1]])[1]) for key, job in jobs.items())
+    with open_engine(next(iter(jobs.values())).model, RunOptions(engine="tree", device="cpu")) as engine:
+        for key, nll in engine.score_batches(batches):
+            expected = by_key[key]
+            found = np.array(nll)[expected["option"]] / expected["target_tokens"]
+            assert found.tolist() == pytest.approx(expected["loss"].tolist(), abs=1e-3), key
 
 
 def test_the_public_interface_gives_the_same_ids(data):
@@ -83,6 +91,7 @@ def test_revised_names_the_medical_labels_as_their_makers_do(data):
     assert (answers("authors") != answers("revised")).all()
 
 
+@pytest.mark.end_to_end
 def test_no_tracked_file_quotes_a_dataset(shared):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a checkout")

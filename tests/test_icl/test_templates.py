@@ -41,7 +41,7 @@ def texts(tokenizer):
 
 def test_a_template_words_demonstrations_and_test_items_alike(experiment, texts):
     pool = tuple(icl.Example(f"{{film}} {i}", "positive", ("negative", "positive")) for i in (1, 1, 2))
-    task = icl.tasks.task.Task("t", "classification", pool[:2], pool[2:])
+    task = icl.tasks.Task("t", "classification", pool[:2], pool[2:])
     one, two = "Review: {film} 1 How is it?", "Review: {film} 2 How is it?"
     assert texts(experiment, tasks=task, ks=1) == [
         f"Judge each {{review}}. {one} Mood: yes {two} Mood: {word}" for word in ("no", "yes")
@@ -76,7 +76,7 @@ def test_templates_share_their_items_labels_and_random_draws(experiment, texts):
 @pytest.mark.parametrize("k", [0, 32])
 def test_neither_the_instruction_nor_a_wrapper_is_ever_cut(experiment, texts, tokenizer, protocol, k):
     rows = tuple(icl.Example("long " * n, "positive", ("negative", "positive")) for n in [2000, *[60] * 32])
-    task = icl.tasks.task.Task("t", "classification", rows[1:], rows[:2])
+    task = icl.tasks.Task("t", "classification", rows[1:], rows[:2])
     for text in texts(experiment, tasks=task, ks=k, protocol=protocol):
         assert text.startswith("Judge each {review}.") and "How is it? Mood: " in text[-25:]
         assert len(tokenizer.encode(text)) <= 1024

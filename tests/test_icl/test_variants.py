@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from icl import tasks, variants
-from icl import variants as drawing
 from icl.protocols import PROTOCOLS, protocol_for
+from icl.selections import sampled
 from icl.tasks import Corpus, Example, Task
-from icl.variants import VARIANTS, Draws
+from icl.variants import VARIANTS, Rng
 
 CORPUS = Corpus("test", tuple(f"news{i}" + " more" * (i % 30) for i in range(300)))
 protocols, seeds = st.sampled_from(list(PROTOCOLS)), st.integers(0, 2**32 - 1)
@@ -32,11 +33,11 @@ def any_task(draw):
 def apply(name, task, seed, protocol="revised", k=None):
     """The demonstrations before and after, and the first test item as it is asked."""
     variant = PROTOCOLS[protocol].variant(name)
-    draws = Draws(task, protocol_for(protocol, name).streams(task, seed), CORPUS)
-    before = drawing.draw(task, k or len(task.train), seed)
-    after = variant.vary(before, draws)
-    item = variant.vary_test(task.test[0], draws) if variant.vary_test else task.test[0]
-    return before, variant.per_item(after, draws)[0] if variant.per_item else after, item
+    rng = Rng(task, partial(protocol_for(protocol, name).seed_for, task, seed), lambda: CORPUS)
+    before = sampled(task.train, "", k or len(task.train), np.random.RandomState(seed))
+    after = variant.vary(before, rng)
+    item = variant.vary_test(task.test[0], rng) if variant.vary_test else task.test[0]
+    return before, variant.per_item(after, rng)[0] if variant.per_item else after, item
 
 
 @pytest.mark.parametrize("name", [*(name for name in VARIANTS if name != "none"), "correct-40", "correct-100"])
@@ -114,9 +115,7 @@ def test_random_authors_is_random_with_the_authors_draw_under_any_protocol(task,
     assert [d.output for d in after] == [stream.choice(d.options) for d in before]
     own = protocol_for(protocol, "random-authors")
     assert not own.independent_tasks
-    assert replace(own, streams=None, independent_tasks=None) == replace(
-        PROTOCOLS[protocol], streams=None, independent_tasks=None
-    )
+    assert replace(own, independent_tasks=None) == replace(PROTOCOLS[protocol], independent_tasks=None)
 
 
 def test_a_wrong_label_is_never_a_repeat_of_gold():
