@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from icl.analysis.predictions import predictions
 from icl.analysis.summaries import compare, share_of_gain, slope, summarise
 from icl.analysis.verdicts import judge
 from icl.common.errors import IclError, IclWarning
@@ -24,6 +25,7 @@ __all__ = [
     "Template",
     "compare",
     "judge",
+    "predictions",
     "read_task",
     "run",
     "share_of_gain",

@@ -1,6 +1,9 @@
 """95% t intervals over seeds, for one task or for an average over tasks.
 
 Each function takes values as a table with a row for each task and a column for each seed.
+
+A few seeds can agree by luck, and those whose runs all give one answer agree exactly. So the standard deviation over
+seeds is never taken to be less than a `step`: what one item is worth, on each side of a comparison.
 """
 
 from typing import NamedTuple
@@ -51,28 +54,40 @@ def _variance(values: Table, independent: bool) -> tuple[float, float]:
     if seeds.min() < MIN_SEEDS:
         return np.nan, np.nan
     parts = np.nanvar(values, axis=1, ddof=1) / seeds / len(values) ** 2
-    if not parts.any():
-        return 0.0, 1.0
+    if parts.sum() < 1e-18:  # nothing varied, but for rounding
+        return 0.0, float(seeds.min() - 1)
     return float(parts.sum()), float(parts.sum() ** 2 / np.sum(parts**2 / (seeds - 1)))  # Welch and Satterthwaite
 
 
-def estimate(values: Table, independent: bool = True) -> Estimate:
+def _least_variance(steps: Table) -> float:
+    """The variance of the average if just one of its tasks varied, by a step."""
+    seeds = np.isfinite(steps).sum(axis=1)
+    return float(np.mean(np.nanmean(steps**2, axis=1) / seeds)) / len(steps) ** 2
+
+
+def estimate(values: Table, steps: Table, independent: bool = True) -> Estimate:
     """The mean over seeds, then over tasks."""
     mean, (variance, freedom) = _mean(values), _variance(values, independent)
-    half = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    half = float(stdtrit(freedom, 0.975) * np.sqrt(np.maximum(variance, _least_variance(steps))))
     return Estimate(mean, mean - half, mean + half)
 
 
-def ratio(top: Table, bottom: Table, independent: bool = True) -> Estimate | None:
-    """mean(top) / mean(bottom) with Fieller's interval, or None unless the bottom is clearly above zero.
+def share(kept: Table, gain: Table, steps: Table, independent: bool = True) -> Estimate:
+    """100 * mean(kept) / mean(gain), with Fieller's interval. It is missing unless the gain is clearly above zero.
 
-    The interval holds each r for which the interval of top - r * bottom holds zero.
+    Both are differences from one baseline. The interval holds each r for which that of kept - r * gain holds zero.
     """
-    if estimate(bottom, independent).sign <= 0:
-        return None
-    (var_top, _), (var_bottom, freedom) = _variance(top, independent), _variance(bottom, independent)
-    covariance = (_variance(top + bottom, independent)[0] - var_top - var_bottom) / 2
-    x, y, t2 = _mean(top), _mean(bottom), stdtrit(freedom, 0.975) ** 2
-    a, b, c = y * y - t2 * var_bottom, x * y - t2 * covariance, x * x - t2 * var_top
-    root = np.sqrt(max(b * b - a * c, 0))
-    return Estimate(x / y, float((b - root) / a), float((b + root) / a))
+    if estimate(gain, steps, independent).sign <= 0:
+        return Estimate(np.nan)
+    (var_kept, _), (var_gain, freedom) = _variance(kept, independent), _variance(gain, independent)
+    covariance = (_variance(kept + gain, independent)[0] - var_kept - var_gain) / 2
+    x, y, t2 = _mean(kept), _mean(gain), stdtrit(freedom, 0.975) ** 2
+
+    def bounds(var_x: float, var_y: float, cov: float) -> list[float]:
+        a, b, c = y * y - t2 * var_y, x * y - t2 * cov, x * x - t2 * var_x
+        root = np.sqrt(max(b * b - a * c, 0))
+        return [float((b - root) / a), float((b + root) / a)]
+
+    least = _least_variance(steps)  # half of it is the baseline's, which the two differences share
+    ends = bounds(var_kept, var_gain, covariance) + bounds(least, least, least / 2)
+    return Estimate(100 * x / y, 100 * min(ends), 100 * max(ends))

@@ -48,17 +48,30 @@ def macro_auc(gold: Column, probabilities: Column) -> float:
     return 100 * float(np.mean(areas))
 
 
-def _result(run: dict[str, Column]) -> Result:
-    gold, guess = run["gold"], run["chance"].mean()
-    if run["kind"][0] == "multi-choice":
-        return Result("accuracy", 100 * run["correct"].mean(), 100 * guess, 100 * np.mean(gold == run["commonest"]))
-    if "probabilities" in run:
+def dealt_f1(gold: Column, predicted: Column) -> float:
+    """The mean macro-F1 over all ways of dealing the same predictions to the items.
+
+    Of a class's p predictions, g * p / n fall on its g items on average, and its F1 is 2 * hits / (g + p).
+    """
+    classes = np.unique(gold)[:, None]
+    g, p = (gold == classes).sum(axis=1), (predicted == classes).sum(axis=1)
+    return 100 * float(np.mean(2 * g * p / (len(gold) * (g + p))))
+
+
+def _result(run: dict[str, Column], metric: str) -> Result:
+    gold, predicted, guess = run["gold"], run["predicted"], run["chance"].mean()
+    if run["kind"][0] == "multi-choice" or metric == "accuracy":
+        score, chance, majority = 100 * run["correct"].mean(), 100 * guess, 100 * np.mean(gold == run["commonest"])
+        if metric == "skill":
+            return Result("skill", score - chance, 0, majority - chance)
+        return Result("accuracy", score, chance, majority)
+    if metric == "auc":
         return Result("AUC", macro_auc(gold, np.stack(list(run["probabilities"]))), 50, 50)
+    if metric == "skill":
+        return Result("skill", macro_f1(gold, predicted) - dealt_f1(gold, predicted), 0, 0)
     shares = np.unique(gold, return_counts=True)[1] / len(gold)
     guessing_f1 = 2 * shares * guess / (shares + guess)  # precision is the class's share, and recall 1 / classes
-    return Result(
-        "macro-F1", macro_f1(gold, run["predicted"]), 100 * guessing_f1.mean(), macro_f1(gold, run["commonest"])
-    )
+    return Result("macro-F1", macro_f1(gold, predicted), 100 * guessing_f1.mean(), macro_f1(gold, run["commonest"]))
 
 
 def rows_by(table: pd.DataFrame, columns: list[str]) -> list[NDArray[np.intp]]:
@@ -76,8 +89,8 @@ def _commonest(items: pd.DataFrame) -> Column:
     return commonest
 
 
-def runs(items: pd.DataFrame) -> pd.DataFrame:
-    """One row for each cell of `predict`'s result."""
+def runs(items: pd.DataFrame, metric: str = "auto") -> pd.DataFrame:
+    """One row for each cell of `predict`'s result. `step` is what one of its items is worth, in points."""
     names = ["kind", "gold", "predicted", "correct", "chance", "logprob", "k_kept", "probabilities"]
     columns = {name: items[name].to_numpy() for name in names if name in items}  # a frame for each run is far slower
     columns["commonest"] = _commonest(items)
@@ -86,8 +99,9 @@ def runs(items: pd.DataFrame) -> pd.DataFrame:
         run = {name: column[at] for name, column in columns.items()}
         one_answer = len(set(run["predicted"])) == 1 and len(set(run["gold"])) > 1
         collapsed = one_answer and run["kind"][0] == "classification"
-        rows.append((*_result(run), collapsed, len(at), run["logprob"].mean(), run["k_kept"].mean()))
+        rows.append((*_result(run, metric), collapsed, len(at), run["logprob"].mean(), run["k_kept"].mean()))
     found = pd.DataFrame(rows, columns=[*Result._fields, "collapsed", "items", "logprob", "k_kept"])
     named = items[[*CELL, "kind"]].iloc[[at[0] for at in cells]].reset_index(drop=True)
     protocols = map(protocol_for, named["protocol"], named["variant"])
-    return named.join(found).assign(independent=[protocol.independent_tasks for protocol in protocols])
+    independent = [protocol.independent_tasks for protocol in protocols]
+    return named.join(found).assign(step=100 / found["items"], runs=1, independent=independent)

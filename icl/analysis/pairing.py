@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from icl.analysis.intervals import Estimate, Table, estimate, ratio
+from icl.analysis.intervals import Estimate, Table, estimate, share
 from icl.analysis.metrics import rows_by, runs
 from icl.cells import CELL
 from icl.common.errors import IclError, unknown
@@ -37,19 +37,21 @@ class Group:
         table[self._at] = values
         return table
 
-    def estimate(self, values: Any) -> Estimate:
-        return estimate(self.table(values), self.independent)
+    def estimate(self, values: Any, steps: Any = 0) -> Estimate:
+        return estimate(self.table(values), self.table(steps), self.independent)
 
-    def ratio(self, top: Any, bottom: Any) -> Estimate | None:
-        return ratio(self.table(top), self.table(bottom), self.independent)
+    def share(self, kept: Any, gain: Any, steps: Any = 0) -> Estimate:
+        return share(self.table(kept), self.table(gain), self.table(steps), self.independent)
 
     def mean(self, column: str) -> float:
         return float(np.nanmean(self.table(self.rows[column]), axis=1).mean())
 
 
-def groups(by_run: pd.DataFrame) -> Iterator[tuple[dict[str, Any], Group]]:
+def groups(by_run: pd.DataFrame, per_seed: bool = False) -> Iterator[tuple[dict[str, Any], Group]]:
     """For each setting, a group for each task and then one for their average, with the columns that name it."""
-    naming = [name for name in [*CELL, "kind", "metric"] if name in by_run and name != "seed"]
+    if (by_run["task"] == AVERAGE).any():
+        raise IclError(f"A task is named {AVERAGE!r}, as the rows of averages are. Rename it.")
+    naming = [name for name in [*CELL, "kind", "metric"] if name in by_run and (per_seed or name != "seed")]
     columns = {name: by_run[name].to_numpy() for name in by_run}  # a frame for each group would cost far more
     for at in rows_by(by_run, [name for name in naming if name != "task"]):
         names = {name: columns[name][at[0]] for name in naming}
@@ -64,11 +66,18 @@ def _pick(items: pd.DataFrame, side: Side) -> pd.DataFrame:
     for column, value in side.items():
         if column not in COMPARABLE:
             raise unknown("column to compare on", column, COMPARABLE)
+        value = value if column == "k" else str(value)
         if not (items[column] == value).any():
             raise Unpaired(unknown(f"{column} in these scores", value, map(str, items[column].unique())))
         if not (column == "k" and side.get("variant") == "none"):  # `none` meets every k
             part = part[part[column] == value]
     return part
+
+
+def _is_fixed(part: pd.DataFrame, column: str) -> bool:
+    """Whether each setting of one side has a single value of this column."""
+    others = [name for name in [*COMPARABLE, "kind"] if name != column]
+    return bool(part.groupby(others)[column].nunique().max() == 1)
 
 
 def _keys(parts: list[pd.DataFrame], sides: Sequence[Side]) -> list[list[str]]:
@@ -77,15 +86,15 @@ def _keys(parts: list[pd.DataFrame], sides: Sequence[Side]) -> list[list[str]]:
     differing = [name for name in following if pd.concat(part[name] for part in parts).nunique() > 1]
     keys = []
     for part, side in zip(parts, sides, strict=True):
-        free = [*side, *(name for name in differing if part[name].nunique() == 1)]
+        free = [*side, *(name for name in differing if _is_fixed(part, name))]
         if side.get("variant") == "none":
             free.append("k")
         keys.append([name for name in [*CELL, "kind"] if name not in free])
     return keys
 
 
-def _match(items: pd.DataFrame, sides: Sequence[Side]) -> tuple[list[pd.DataFrame], list[list[str]], pd.DataFrame]:
-    """Each side's predictions, the columns that it is matched on, and the items that all sides have."""
+def paired(items: pd.DataFrame, sides: Sequence[Side], metric: str) -> pd.DataFrame:
+    """One row for each run that all `sides` have, with side i's `score_i` and `logprob_i` on the shared items."""
     parts = [_pick(items, side) for side in sides]
     keys = _keys(parts, sides)
     shared = parts[0][[*keys[0], "item"]]
@@ -94,20 +103,24 @@ def _match(items: pd.DataFrame, sides: Sequence[Side]) -> tuple[list[pd.DataFram
     if shared.empty:
         names = " and ".join(", ".join(map(repr, side.values())) for side in sides)
         raise Unpaired(f"No item was scored under {names} alike. Run them in one Experiment.")
-    return parts, keys, shared
 
-
-def shared_items(items: pd.DataFrame, sides: Sequence[Side]) -> pd.DataFrame:
-    _, _, shared = _match(items, sides)
-    return shared
-
-
-def paired(items: pd.DataFrame, sides: Sequence[Side]) -> pd.DataFrame:
-    """One row for each run that all `sides` have, with side i's `score_i` and `logprob_i` on the shared items."""
-    parts, keys, shared = _match(items, sides)
     result = shared.drop(columns="item").drop_duplicates()
     for i, (part, own) in enumerate(zip(parts, keys, strict=True)):
-        by_run = runs(part.merge(shared[[*own, "item"]].drop_duplicates()))
-        values = {f"{name}_{i}": by_run[name] for name in ("score", "logprob", "independent")}
+        by_run = runs(part.merge(shared[[*own, "item"]].drop_duplicates()), metric)
+        names_of_side = ("score", "logprob", "chance", "step", "collapsed", "independent")
+        values = {f"{name}_{i}": by_run[name] for name in names_of_side}
         result = result.merge(by_run[[*own, "metric"]].assign(**values))
-    return result.assign(independent=result.filter(like="independent_").all(axis=1))
+    return result.assign(
+        runs=len(sides),
+        collapsed=result.filter(like="collapsed_").sum(axis=1),
+        independent=result.filter(like="independent_").all(axis=1),
+    )
+
+
+def weighted(by_run: pd.DataFrame, weights: Sequence[float]) -> pd.DataFrame:
+    """Adds a weighted sum of the sides of `paired`'s result. The luck that they share within a seed cancels."""
+    sums = {
+        name: sum(weight * by_run[f"{name}_{i}"] for i, weight in enumerate(weights)) for name in ("score", "logprob")
+    }
+    step = np.sqrt(sum((weight * by_run[f"step_{i}"]) ** 2 for i, weight in enumerate(weights)))
+    return by_run.assign(**sums, step=step, weight=sum(weight for weight in weights if weight > 0))

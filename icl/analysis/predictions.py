@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from icl.cells import CELL, SCORES
-from icl.common.errors import IclError
+from icl.analysis.tidy import tidy
+from icl.cells import CELL
 from icl.common.parameters import Parameters, one_of
 
 
@@ -16,24 +16,10 @@ class Measure(Parameters):
 
     rule: Annotated[str, one_of("rule", "mean", "sum")] = "mean"
     calibrate: bool = False
-    metric: Annotated[str, one_of("metric", "auto", "auc")] = "auto"
+    metric: Annotated[str, one_of("metric", "auto", "skill", "accuracy", "auc")] = "auto"
 
 
 AS_IN_THE_PAPER = Measure()
-
-
-def _options(scores: pd.DataFrame) -> pd.DataFrame:
-    """The scores in order, with a number `id` for each item of each cell."""
-    if missing := [column for column in SCORES if column not in scores]:
-        raise IclError(f"These scores have no column {missing[0]!r}. Pass what Experiment.run() returned.")
-    if scores.empty or not np.isfinite(scores["nll"]).all():
-        raise IclError(
-            "These scores are empty, or hold a loss that is not a number. Pass what Experiment.run() returned."
-        )
-    blank = {name: scores[name].astype(object).fillna("") for name in ("corpus", "label")}  # a CSV turns "" to NaN
-    options = scores.assign(**blank)[SCORES]
-    options["id"] = options.groupby([*CELL, "item"], sort=False).ngroup()
-    return options.drop_duplicates(["id", "option"]).sort_values(["id", "option"], ignore_index=True)
 
 
 def calibrated(options: pd.DataFrame, column: str) -> pd.Series:
@@ -42,13 +28,13 @@ def calibrated(options: pd.DataFrame, column: str) -> pd.Series:
     return options[column] - bias.where(options["kind"] == "classification", 0)
 
 
-def _logprob(options: pd.DataFrame) -> pd.Series:
+def _logprob(options: pd.DataFrame, column: str) -> pd.Series:
     """log P(right answer) among an item's options. An option that repeats the right answer counts once."""
     repeats_gold = options["is_gold"] & (options.groupby("id")["is_gold"].cumsum() > 1)
-    distinct = options[~repeats_gold]
-    excess = distinct["nll"] - distinct.groupby("id")["nll"].transform("min")  # so that no exponential underflows
+    distinct = options.loc[~repeats_gold, ["id", "is_gold", column]]
+    excess = distinct[column] - distinct.groupby("id")[column].transform("min")  # so that no exponential underflows
     mass = np.exp(-excess).groupby(distinct["id"]).sum()
-    return -excess.groupby(distinct["id"].where(distinct["is_gold"])).first().to_numpy() - np.log(mass)
+    return -excess[distinct["is_gold"]].to_numpy() - np.log(mass)
 
 
 def predict(scores: pd.DataFrame, measure: Measure = AS_IN_THE_PAPER) -> pd.DataFrame:
@@ -57,7 +43,7 @@ def predict(scores: pd.DataFrame, measure: Measure = AS_IN_THE_PAPER) -> pd.Data
     The `mean` rule divides a loss by its target's tokens, as the authors' code does. `sum` is the paper's argmax P.
     `logprob` uses summed losses under either rule.
     """
-    options = _options(scores)
+    options = tidy(scores)
     options["loss"] = options["nll"] / options["target_tokens"] if measure.rule == "mean" else options["nll"]
     if measure.calibrate:
         options["loss"], options["nll"] = calibrated(options, "loss"), calibrated(options, "nll")
@@ -66,15 +52,40 @@ def predict(scores: pd.DataFrame, measure: Measure = AS_IN_THE_PAPER) -> pd.Data
     chosen = options.loc[by_item["loss"].idxmin()].reset_index(drop=True)
     right = options.loc[by_item["is_gold"].idxmax()].reset_index(drop=True)
     items = chosen[[*CELL, "kind", "item", "k_kept"]].assign(
-        predicted=chosen["option"],
-        predicted_label=chosen["label"],
         gold=right["option"],
+        predicted=chosen["option"],
         gold_label=right["label"],
+        predicted_label=chosen["label"],
         correct=chosen["is_gold"],
-        logprob=_logprob(options),
+        probability=np.exp(_logprob(options, "loss")),
+        logprob=_logprob(options, "nll"),
         chance=by_item["is_gold"].mean(),
     )
     if measure.metric == "auc":
         starts = by_item.size().cumsum().to_numpy()[:-1]
         items["probabilities"] = [softmax(-losses) for losses in np.split(options["loss"].to_numpy(), starts)]
     return items
+
+
+def predictions(scores: pd.DataFrame, rule: str = "mean", calibrate: bool = False) -> pd.DataFrame:
+    """Find the answer that the model gives to each item.
+
+    Args:
+        scores: What `Experiment.run` returned.
+        rule: As for `summarise`.
+        calibrate: As for `summarise`.
+
+    Returns:
+        A row for each item of each cell, with the cell, `kind`, `item` and `k_kept`. `gold` and `predicted` are the
+        numbers of the right and the chosen option, and `gold_label` and `predicted_label` are their classes, which are
+        empty in multi-choice. `correct` says whether the choice is right. `probability` is that of the right answer:
+        the softmax, over the options, of the negated losses that made the choice.
+
+    Example:
+        >>> scores = icl.Experiment(tasks="glue-rte", variants=["gold", "random"], methods="channel").run()
+        >>> answers = icl.predictions(scores).pivot(index=["seed", "item"], columns="variant", values="predicted")
+        >>> flipped = answers[answers["gold"] != answers["random"]]
+        >>> len(answers)  # 5 seeds, 32 items
+        160
+    """
+    return predict(scores, Measure(rule=rule, calibrate=calibrate)).drop(columns=["logprob", "chance"])

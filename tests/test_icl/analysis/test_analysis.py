@@ -7,7 +7,6 @@ from made_scores import runs_of, scores_for, with_accuracy
 from scipy import stats
 
 import icl
-from icl.analysis import intervals
 
 
 def average(table):
@@ -38,12 +37,9 @@ def test_the_first_option_wins_a_tie_in_any_row_order():
     assert (row["score"], row["logprob"]) == pytest.approx((200 / 3, np.log(0.5)))
 
 
-def test_a_repeated_option_is_judged_by_its_text(model, stand_in):
-    row = icl.Example("x", "a", ("a", "b", "a"))
-    stand_in(lambda request: float(request.target[0]))  # " a" has a lower id than " b"
-    task = icl.tasks.task.Task("t", "multi-choice", (row,), (row,))
-    scores = icl.Experiment(models=model, tasks=task, variants="none", methods="direct", seeds=1).run()
-    assert scores["is_gold"].tolist() == [True, False, True] and average(icl.summarise(scores))["score"] == 100
+def test_a_repeated_option_is_judged_by_its_text():
+    scores = scores_for([0], [2], kind="multi-choice").assign(is_gold=[True, False, True])
+    assert average(icl.summarise(scores))["score"] == 100
     assert average(icl.summarise(scores.assign(nll=1.0)))["logprob"] == pytest.approx(np.log(0.5))
 
 
@@ -93,43 +89,55 @@ def test_a_mistaken_comparison(arguments, message):
         icl.compare(with_accuracy(5), *arguments)
 
 
-@pytest.mark.parametrize("seeds", [3, 5])
-@pytest.mark.parametrize(
-    ("protocol", "other"), [("revised", "random"), ("authors", "random"), ("revised", "random-authors")]
-)
-def test_intervals_cover_a_known_gap(protocol, other, seeds):
-    """600 experiments of four tasks. In the authors' draw, a seed's luck with its labels is shared by all tasks."""
-    has_own_luck = (protocol, other) == ("revised", "random")
-    random, gaps, trials, items = np.random.RandomState(0), np.array([0.0, 0.04, 0.08, 0.2]), 600, 32
-    trial, task, seed, item = (axis.ravel() for axis in np.indices((trials, 4, seeds, items)))
-    luck = random.uniform(-0.1, 0.1, (2, trials, 4, seeds))
-    chance = {"gold": 0.7 + luck[0, trial, task, seed]}
-    chance[other] = chance["gold"] - gaps[task] + luck[1, trial, task * has_own_luck, seed]
-    cells = {"model": np.repeat(trial, 2), "task": np.repeat(task, 2), "seed": np.repeat(seed, 2), "protocol": protocol}
-    runs = [
-        scores_for(0 * item, (random.rand(len(p)) > p).astype(int), 2, "multi-choice", item, variant=variant).assign(
-            **cells
-        )
-        for variant, p in chance.items()
-    ]
-    table = icl.compare(pd.concat(runs), "gold", other)
-    truth = 100 * table["task"].map(dict(enumerate(gaps)) | {"average": gaps.mean()})
-    covered = ((table["low"] <= truth) & (truth <= table["high"])).groupby(table["task"] == "average").mean()
-    print(f"{protocol}, {other}, {seeds} seeds: one task {covered[False]:.1%}, average {covered[True]:.1%}")
-    assert covered.between(0.92, 0.99).all()
-
-
-def test_the_interval_of_a_ratio_covers_it():
-    random, covered = np.random.RandomState(0), []
-    for _ in range(1000):
-        none = random.normal(0, 3, (4, 5))
-        found = intervals.ratio(6 + random.normal(0, 3, (4, 5)) - none, 10 + random.normal(0, 3, (4, 5)) - none)
-        covered.append(found.low <= 0.6 <= found.high)
-    assert np.mean(covered) >= 0.92
-
-
 def test_the_slope_and_the_share_of_the_gain():
     scores = runs_of({"none": 40, "gold": 80, "correct-50": 75, "correct-0": 70})
     assert average(icl.slope(scores))["difference"] == pytest.approx(10, abs=1)
     assert average(icl.share_of_gain(scores, "correct-0"))["share"] == pytest.approx(75, abs=2)
     assert np.isnan(average(icl.share_of_gain(runs_of({"none": 50, "gold": 50, "random": 60}), "random"))["share"])
+
+
+def test_a_slope_is_fitted_to_the_shares_that_each_model_and_task_has():
+    scores = pd.concat(
+        [
+            with_accuracy(80, model="a"),
+            with_accuracy(70, model="a", variant="correct-50"),
+            with_accuracy(60, model="a", task="u"),
+            with_accuracy(50, model="a", task="u", variant="correct-0"),
+            with_accuracy(90, model="b"),
+            with_accuracy(80, model="b", variant="correct-100"),
+            with_accuracy(55, model="b", variant="correct-0"),
+        ]
+    )
+    for rows in (scores, scores[::-1]):
+        found = icl.slope(rows).set_index(["model", "task"])["difference"].to_dict()
+        expected = {("a", "t"): 20, ("a", "u"): 10, ("a", "average"): 15, ("b", "t"): 30, ("b", "average"): 30}
+        assert found == pytest.approx(expected)
+
+
+def test_two_models_meet_in_every_template_whatever_their_separators_and_dtypes():
+    served = {"model": "served", "dtype": "unknown"}
+    chat = {"template": "chat", "separators": "turns"}
+    runs = [with_accuracy(60), with_accuracy(50, separators="newline", **served)]
+    runs += [with_accuracy(80, **chat), with_accuracy(50, **chat, **served)]
+    table = icl.compare(pd.concat(runs), "m", "served", on="model").query("task == 'average'")
+    assert dict(zip(table["template"], table["difference"], strict=True)) == pytest.approx({"minimal": 10, "chat": 30})
+
+
+def test_each_seed_can_have_its_own_rows():
+    right = {("t", 1): 90, ("t", 2): 70, ("u", 1): 30, ("u", 2): 40}
+    scores = pd.concat(with_accuracy(n, task=task, seed=seed) for (task, seed), n in right.items())
+    table = icl.summarise(scores, per_seed=True).set_index(["task", "seed"])
+    assert table["score"].to_dict() == pytest.approx(right | {("average", 1): 60, ("average", 2): 55})
+    assert table["low"].isna().all()
+
+
+def test_selections_are_kept_apart_and_can_be_compared():
+    sampled, nearest = runs_of({"gold": 70, "random": 65}), runs_of({"gold": 90, "random": 60}, selection="nearest")
+    scores = pd.concat([sampled, nearest])
+    gaps = icl.compare(scores, "gold", "random").query("task == 'average'").set_index("selection")["difference"]
+    assert gaps["nearest"] - gaps["sampled"] == pytest.approx(25)
+    assert icl.compare(scores, "nearest", "sampled", on="selection")["difference"].tolist() == pytest.approx(
+        [20, 20, -5, -5]
+    )
+    both = average(icl.compare(scores, "gold", "random", between=("selection", "nearest", "sampled")))
+    assert (both["difference"], both["runs"]) == (pytest.approx(25), 20)

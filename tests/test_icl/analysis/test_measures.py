@@ -1,8 +1,12 @@
-"""Calibration, AUC and differences of differences, against calculations that share no code with them."""
+"""Predictions, skill, calibration, AUC and differences of differences, against calculations by hand."""
+
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from made_scores import scores_for, with_accuracy
 from scipy import stats
 from scipy.special import softmax
@@ -89,7 +93,7 @@ def test_the_interval_of_a_difference_stays_within_100():
 def test_a_gap_in_one_model_less_that_in_another_is_paired_by_seed():
     right = {
         ("big", "gold"): [80, 60, 90, 70],
-        ("big", "random"): [70, 52, 79, 61],
+        ("big", "random"): [60, 52, 79, 68],
         ("small", "gold"): [55, 40, 66, 50],
         ("small", "random"): [52, 38, 60, 49],
     }
@@ -105,3 +109,48 @@ def test_a_gap_in_one_model_less_that_in_another_is_paired_by_seed():
     for mistaken in [("model", "big"), ("model", "big", "big"), ("variant", "gold", "random"), ("model", "big", "bug")]:
         with pytest.raises(icl.IclError, match=r"between needs|Did you mean 'big'"):
             icl.compare(scores, "gold", "random", between=mistaken)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1, max_size=6))
+def test_skill_is_macro_f1_less_its_mean_over_every_dealing_of_the_predictions(pairs):
+    gold, predicted = zip(*pairs, strict=True)
+    dealt = np.mean([f1_by_hand(gold, order) for order in permutations(predicted)])
+    summary = icl.summarise(scores_for(gold, predicted, 3), metric="skill")
+    assert average(summary) == pytest.approx(f1_by_hand(gold, predicted) - dealt, abs=1e-9)
+
+
+def test_skill_in_multi_choice_is_accuracy_less_chance_and_may_be_negative():
+    scores = pd.concat(with_accuracy(right, seed=right) for right in (10, 20, 30))
+    summary = icl.summarise(scores, metric="skill")
+    assert [average(summary, name) for name in ("score", "chance", "metric")] == [pytest.approx(-30), 0, "skill"]
+    assert average(summary, "low") < -30 < average(summary, "high") < 0
+
+
+@pytest.mark.filterwarnings("ignore:Some tasks are not the paper's")
+@pytest.mark.parametrize(
+    ("metric", "best", "half", "constant", "worst"), [("accuracy", 100, 75, 75, 0), ("skill", 50, 400 / 15, 0, -37.5)]
+)
+def test_every_table_takes_the_metric(metric, best, half, constant, worst):
+    gold = [0, 0, 0, 1] * 16
+    answers = {"gold": gold, "correct-0": [0] * 64, "random": [0, 0, 1, 1] * 16, "none": [1, 1, 1, 0] * 16}
+    scores = pd.concat(
+        scores_for(gold, said, variant=variant, seed=seed, k=0 if variant == "none" else 16)
+        for variant, said in answers.items()
+        for seed in range(3)
+    )
+    assert average(icl.compare(scores, "gold", "random", metric=metric), "difference") == pytest.approx(best - half)
+    assert average(icl.slope(scores, metric=metric), "difference") == pytest.approx(best - constant)
+    share = average(icl.share_of_gain(scores, "correct-0", metric=metric), "share")
+    assert share == pytest.approx(100 * (constant - worst) / (best - worst))
+    helps = icl.judge(scores, metric=metric).query("counted").iloc[0]
+    assert (helps["value"], helps["metric"]) == (pytest.approx(best - worst), metric)
+
+
+def test_predictions_give_each_items_answer_and_the_probability_of_the_right_one():
+    scores = scores_for([1, 0], [0, 0]).assign(nll=[2.0, 3.0, 1.0, 9.0], target_tokens=[1, 3, 1, 3])
+    mean, total = icl.predictions(scores), icl.predictions(scores, "sum")
+    assert mean[["item", "gold", "predicted", "correct"]].to_numpy().tolist() == [[0, 1, 1, True], [1, 0, 0, True]]
+    assert mean["probability"].tolist() == pytest.approx([softmax([-2, -1])[1], softmax([-1, -3])[0]])
+    assert (total["predicted_label"].tolist(), total["gold_label"].tolist()) == (["a", "a"], ["b", "a"])
+    assert total["probability"].tolist() == pytest.approx([softmax([-2, -3])[1], softmax([-1, -9])[0]])
+    assert icl.predictions(scores, "sum", calibrate=True)["correct"].all()

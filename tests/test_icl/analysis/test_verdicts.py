@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from made_scores import runs_of, with_accuracy
 
-from icl import IclWarning, judge
+from icl import IclError, IclWarning, judge
 from icl.analysis.claims import CLAIMS
 from icl.analysis.intervals import Estimate
 from icl.analysis.verdicts import verdict
@@ -43,11 +43,54 @@ def test_every_claim_gets_a_row_and_follows_the_scores():
     }
 
 
-@pytest.mark.parametrize(("none", "gold", "helps"), [(80, 70, "disagrees"), (30, 45, "agrees")])
-def test_no_gain_over_no_demonstrations_or_over_chance_leaves_none_to_lose(none, gold, helps):
-    table = judge(runs_of({"none": none, "gold": gold, "random": gold - 2})).set_index("claim").query("counted")
-    assert table["verdict"].to_dict() == {HELPS: helps, LITTLE: "no gain to lose", SOME: "no gain to lose"}
-    assert table.loc[LITTLE, "value"] == pytest.approx(2, abs=1)
+@pytest.mark.parametrize(
+    ("none", "gold", "random", "expected"),
+    [
+        (80, 70, 69, "no gain to lose"),
+        (70, 71, 70, "no gain to lose"),  # a gain, but not a clear one
+        (80, 70, 50, "disagrees"),  # a clear effect stands without a gain
+        (30, 45, 44, "agrees"),  # a gain counts below guessing too
+    ],
+)
+def test_only_the_lack_of_a_clear_gain_sets_a_verdict_aside(none, gold, random, expected):
+    row = judge(runs_of({"none": none, "gold": gold, "random": random})).query("counted and claim == @LITTLE").iloc[0]
+    assert (row["verdict"], row["below_guessing"]) == (expected, gold < 50)
+    assert (row["value"], row["gain"]) == pytest.approx((gold - random, gold - none), abs=1)
+
+
+def test_a_disagreement_that_is_only_the_lack_of_an_effect_needs_a_gain():
+    claim = "Direct models need the real label words."
+    accuracies = {"gold": 70, "random": 70, "english-words": 70}
+    assert verdicts(runs_of(accuracies | {"none": 70}))[claim] == "no gain to lose"
+    assert verdicts(runs_of(accuracies | {"none": 50}))[claim] == "disagrees"
+
+
+def test_without_a_measured_gain_only_a_clear_disagreement_is_given():
+    assert verdicts(runs_of({"gold": 70, "random": 70}))[LITTLE] == "inconclusive"
+    assert verdicts(runs_of({"gold": 70, "random": 50}))[LITTLE] == "disagrees"
+
+
+def test_the_gain_is_that_of_the_measurements_own_tasks():
+    flat = runs_of({"none": 60, "gold": 60, "random": 60}, task="flat")
+    assert verdicts(pd.concat([flat, runs_of({"none": 30, "gold": 90}, task="easy")]))[LITTLE] == "no gain to lose"
+    # One task bears out a claim about some task, though on average demonstrations gain nothing.
+    learnt = runs_of({"none": 35, "gold": 62, "random": 40}, task="learnt")
+    assert verdicts(pd.concat([learnt, runs_of({"none": 87, "gold": 60, "random": 60}, task="lost")]))[SOME] == "agrees"
+
+
+def test_the_baselines_of_two_protocols_are_never_pooled():
+    revised = runs_of({"none": 60, "gold": 60, "random": 60})
+    assert verdicts(pd.concat([revised, runs_of({"none": 0}, protocol="authors")]))[LITTLE] == "no gain to lose"
+    with pytest.raises(IclError, match="several values of protocol"):
+        judge(pd.concat([revised, revised.assign(protocol="authors")]))
+
+
+@pytest.mark.parametrize("other", [{"task": "glue-sst2"}, {"selection": "nearest"}], ids=str)
+def test_classic_tasks_and_other_selections_enter_no_verdict(other):
+    papers = runs_of({"none": 40, "gold": 80, "random": 79}, task="glue-rte")
+    others = runs_of({"none": 40, "gold": 90, "random": 30}, **{"task": "glue-rte"} | other)
+    pd.testing.assert_frame_equal(judge(pd.concat([papers, others])), judge(papers))
+    assert not verdicts(others)
 
 
 @pytest.mark.parametrize(("tasks", "expected"), [(1, "agrees"), (16, "inconclusive")])
