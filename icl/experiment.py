@@ -26,7 +26,7 @@ from icl.common.parameters import (
     names_or_functions,
     one_of,
 )
-from icl.engines.dispatch import open_engine, try_server
+from icl.engines.dispatch import open_engine
 from icl.models.checkpoint import Checkpoint
 from icl.models.in_memory import Model, Snapshot
 from icl.models.names import hub_id, source
@@ -39,6 +39,7 @@ from icl.store.keys import keys_of
 from icl.store.published import Ingredient, Published, published
 from icl.store.rows import Rows, gather
 from icl.store.scores import Store
+from icl.store.trials import Trial
 from icl.tasks import Corpus, Task
 from icl.templates import MANUAL, TEMPLATES, Template, as_template
 from icl.variants import Variant, variant_named
@@ -386,6 +387,8 @@ class Plan:
         self.jobs = jobs_of(experiments, options.dtype, self.book)
         self._download_weights = download_weights
         self._unlike_published: set[Ingredient] = set()
+        served = dict.fromkeys(job.model for job in self.jobs if job.is_served)
+        self._trials: dict[object, Trial] = {m: Trial(m, self.store) for m in served if isinstance(m, Checkpoint)}
         for job in self.jobs:
             if job.data.is_loaded and job.data.is_built_in:
                 self._compare({("tasks", job.cell.task): job.task.fingerprint})
@@ -401,9 +404,8 @@ class Plan:
         for job in self.jobs:
             if job.keys and (scores := self._published(job)) is not None:
                 job.rows.add(scores, job.items)
-        for model in self._by_model():
-            if isinstance(model, Checkpoint):
-                try_server(model)
+        for model, trial in self._trials.items():
+            trial.check_answered(is_needed=model in self._by_model())
 
     def _compare(self, fingerprints: dict[Ingredient, str]) -> None:
         for ingredient in self.book.differences(fingerprints) - self._unlike_published:
@@ -433,7 +435,8 @@ class Plan:
             return
         fingerprints = {ingredient: find() for ingredient, find in job.ingredients(self.book).items()}
         self._compare(fingerprints)
-        job.keys = keys_of(job.prompts, job.items, fingerprints.values(), job.is_served)
+        find_keys = self._trials[job.model].keys_of if job.is_served else keys_of
+        job.keys = find_keys(job.prompts, job.items, fingerprints.values())
         if not self.options.fresh:
             for key, items in job.keys.items():
                 for scores in self.store.find(key, job.cell, job.data.is_built_in):

@@ -36,15 +36,6 @@ class OneByOne:
             yield label, self.scorer.score(requests)
 
 
-def try_server(checkpoint: Checkpoint) -> None:
-    """One small request, so that a server that cannot score is refused before any work."""
-    if server := checkpoint.source.server:
-        from icl.engines.served import ServedScorer
-
-        encode = checkpoint.tokenizer.encode
-        ServedScorer(server).score([Request(encode("Does this"), encode(" work?"))])
-
-
 @contextmanager
 def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[Engine]:
     """Imports wait until here, since torch takes seconds."""
@@ -55,7 +46,7 @@ def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[E
     elif model.source.server:
         from icl.engines.served import ServedScorer
 
-        yield OneByOne(ServedScorer(model.source.server))
+        yield OneByOne(ServedScorer(model))
     elif options.ray:
         from icl.engines.cluster import Cluster
 

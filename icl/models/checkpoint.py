@@ -4,10 +4,12 @@ import difflib
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import huggingface_hub
 import requests
@@ -17,8 +19,11 @@ from tqdm import tqdm
 from icl.common.errors import IclError, brief
 from icl.common.files import fingerprint, replacing
 from icl.common.hub import hub_answers
-from icl.models.names import PAPER_MODELS, Source
+from icl.models.names import PAPER_MODELS, SPARE_TOKENS, Source
 from icl.models.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from icl.models.server import Client
 
 _SETTINGS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
 _OLD_TOKENIZER = ["vocab.*", "merges.txt", "*.model", "special_tokens_map.json", "added_tokens.json"]
@@ -127,6 +132,8 @@ class Checkpoint:
 
     def confirm_unchanged(self) -> None:
         """Scores are stored under the fingerprint, so the files must still be the ones that it was made from."""
+        if self.source.server:
+            return self._confirm_same_weights()
         with suppress(IclError, OSError):
             now = Checkpoint(self.source) if self.source.is_folder else self  # other files may have taken their place
             if tuple(map(_version, now._fingerprinted)) == self.versions:
@@ -147,8 +154,8 @@ class Checkpoint:
         return "space" if is_gpt2 else "newline"
 
     def precision(self, asked: str) -> str:
-        """What the `dtype` column says."""
-        return asked
+        """What the `dtype` column says. A server has its own, and does not tell."""
+        return "unknown" if self.source.server else asked
 
     def _load_tokenizer(self) -> Tokenizer:
         from icl.models.loading import load_tokenizer
@@ -161,16 +168,65 @@ class Checkpoint:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """No prompt is built without it, so this is where a model that cannot be scored is refused."""
-        return self._load_tokenizer()
+        return self._narrowed(self._load_tokenizer())
 
     @cached_property
     def chat_tokenizer(self) -> Tokenizer:
-        tokenizer = self._load_tokenizer() if self._has(_CHAT) else self.tokenizer
+        tokenizer = self._narrowed(self._load_tokenizer()) if self._has(_CHAT) else self.tokenizer
         if not tokenizer.backend.chat_template:
             raise IclError(
                 f"{self.source.repo} has no chat template. Give an instruction-tuned model, or templates='minimal'."
             )
         return tokenizer
+
+    # A served model has only its configuration and its tokenizer here.
+
+    @cached_property
+    def client(self) -> "Client":
+        from icl.models.server import Client
+
+        assert self.source.server
+        return Client(self.source.server)
+
+    @cached_property
+    def server_window(self) -> int | None:
+        from icl.models.server import NoAnswer
+
+        with suppress(NoAnswer):  # prompts can be shown without the server
+            return self.client.window()
+        return None
+
+    def _narrowed(self, tokenizer: Tokenizer) -> Tokenizer:
+        if not self.source.server or not (tokenizer.window or self.server_window):
+            return tokenizer
+        return tokenizer.with_window(min(filter(None, [tokenizer.window, self.server_window])) - SPARE_TOKENS)
+
+    @cached_property
+    def lost_window(self) -> int:
+        """How many tokens of the model's own window the server does not take."""
+        if not self.server_window:
+            return 0
+        return max(0, (self._load_tokenizer().window or sys.maxsize) - self.server_window)
+
+    def _send_trial(self) -> list[float]:
+        from icl.models.server import TRIAL
+
+        ids = self.tokenizer.begin + self.tokenizer.encode(TRIAL)
+        return self.client.losses(ids[: self.tokenizer.window])
+
+    @cached_property
+    def trial(self) -> list[float]:
+        """The server's losses on a fixed text, when the run began."""
+        return self._send_trial()
+
+    def _confirm_same_weights(self) -> None:
+        from icl.models.server import agree
+
+        if not agree(self.trial, self._send_trial()):
+            raise IclError(
+                f"The server of {self.source.repo} has other weights than when the run began, and nothing was stored "
+                "from them.\nRun again to score them. If the address leads to several models, give that of one."
+            )
 
 
 # Fetching files.

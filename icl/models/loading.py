@@ -16,7 +16,7 @@ from icl.common.errors import IclError, brief
 from icl.models import architecture
 from icl.models.checkpoint import Checkpoint
 from icl.models.memory import is_out_of_memory
-from icl.models.names import SPARE_TOKENS, Source
+from icl.models.names import Source
 from icl.models.options import RunOptions
 from icl.models.tokenizer import Tokenizer
 
@@ -92,12 +92,9 @@ def _quiet() -> Iterator[None]:
 def load_tokenizer(source: Source, folder: Path, *digests: str) -> Tokenizer:
     """Kept between runs, since a tokenizer takes a second to load. An edited file has another digest."""
     config = architecture.load_config(folder, source.repo)
-    window = architecture.window_of(config)
-    if window and source.server:
-        window -= SPARE_TOKENS
     model = None if source.server else architecture.blueprint(config, source.repo)
     try:
-        tokenizer = Tokenizer(_load_backend(folder, config), window, source.newline_is_eos)
+        tokenizer = Tokenizer(_load_backend(folder, config), architecture.window_of(config), source.newline_is_eos)
     except Exception as error:  # transformers raises many types for files that it cannot use
         raise IclError(
             f"Cannot load the tokenizer of {source.repo} ({brief(error)}).\n"

@@ -23,6 +23,9 @@ class Tokenizer:
         self.begin: Ids = dressed[: dressed.index(self._anchor[0])]
         self.encode = lru_cache(maxsize=2**16)(self._encode)
 
+    def with_window(self, window: int) -> "Tokenizer":
+        return Tokenizer(self.backend, window, self._newline_is_eos)
+
     def _bare(self, text: str) -> Ids:
         """No special token is added, and text that looks like one stays text."""
         return tuple(self.backend(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids)

@@ -1,6 +1,7 @@
 """The key of stored scores. It covers all that changes them, by content: a moved file hits, an edited one misses."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from icl.cells import DEFAULTS
 from icl.common.files import fingerprint
@@ -24,12 +25,15 @@ PINNED_MANUAL = {
 }
 
 
-def keys_of(prompts: Prompts, items: list[int], sources: Iterable[str], is_served: bool) -> dict[str, list[int]]:
+def keys_of(
+    prompts: Prompts, items: list[int], sources: Iterable[str], lost_window: int | None = None, dtype: str | None = None
+) -> dict[str, list[int]]:
     """The keys of a cell, each with its items. `sources` are the fingerprints of the task, corpus and model.
 
-    There is one key, unless a user's function makes other demonstrations for each item.
+    There is one key, unless a user's function makes other demonstrations for each item. Only a served model has a
+    `lost_window`: the tokens of its own window that the server does not take. `dtype` replaces the cell's.
     """
-    before, after = [FORMAT, _names(prompts), *sources], _marks(prompts, is_served)
+    before, after = [FORMAT, _names(prompts, dtype), *sources], _marks(prompts, lost_window)
     cell = prompts.cell
     is_pinned_variant = cell.variant in PINNED_VARIANTS or percent_correct(cell.variant) is not None
     if is_pinned_variant and cell.selection in PINNED_SELECTIONS:
@@ -42,10 +46,12 @@ def keys_of(prompts: Prompts, items: list[int], sources: Iterable[str], is_serve
     return keys
 
 
-def _names(prompts: Prompts) -> list[object]:
+def _names(prompts: Prompts, dtype: str | None) -> list[object]:
     """The cell, less the names that content stands for. A field with a default counts only where it differs."""
     cell, template = prompts.cell, prompts.layout.template
-    cell = cell._replace(model="", corpus="", task=cell.task if prompts.task.is_built_in else "")
+    cell = cell._replace(
+        model="", dtype=dtype or cell.dtype, corpus="", task=cell.task if prompts.task.is_built_in else ""
+    )
     if template.name not in ("minimal", "manual"):
         cell = cell._replace(template=template.fingerprint)
     fields = cell._asdict()
@@ -70,7 +76,7 @@ def _made(prompts: Prompts, item: int) -> list[object]:
     return made
 
 
-def _marks(prompts: Prompts, is_served: bool) -> list[object]:
+def _marks(prompts: Prompts, lost_window: int | None) -> list[object]:
     """Whatever else changes the tokens or their losses."""
     cell = prompts.cell
     marks: list[object] = []
@@ -78,18 +84,30 @@ def _marks(prompts: Prompts, is_served: bool) -> list[object]:
         marks.append(prompts.tokenizer.chat_fingerprint)
     if cell.template == "manual" and cell.task not in PINNED_MANUAL:
         marks.append(prompts.worded.fingerprint)
-    if cell.dtype in ("bfloat16", "float16") and not is_served:  # release 7edd11b rounded the logits too
+    if cell.dtype in ("bfloat16", "float16"):  # release 7edd11b rounded the logits too
         marks.append("float32 logits")
     if cell.selection == "sampled":
         if renewed_keys.were_capped(prompts):
             marks.append("long examples")
-        if is_served and _fills_the_window(prompts):
+        if lost_window is not None and _would_use(prompts, SPARE_TOKENS - 1):
             marks.append(SPARE_TOKENS)
+    if lost_window and _needs_more(prompts, lost_window):
+        marks.append({"window": prompts.tokenizer.window})
     return marks
 
 
-def _fills_the_window(prompts: Prompts) -> bool:
+def _would_use(prompts: Prompts, more: int) -> bool:
     window, cut_at = prompts.tokenizer.window, PROTOCOLS[prompts.cell.protocol].cut_left_at
     if not window or (cut_at and window >= cut_at):
         return False
-    return renewed_keys.would_use(prompts, SPARE_TOKENS - 1)
+    return renewed_keys.would_use(prompts, more)
+
+
+def _needs_more(prompts: Prompts, more: int) -> bool:
+    """Whether a window of `more` tokens more may give other prompts. If not, a server's smaller one does not count."""
+    if prompts.selection.reads_input or _would_use(prompts, more):
+        return True
+    draw, layout = prompts.shared, prompts.layout
+    examples = chain(draw.items, draw.selected, draw.varied, *draw.per_item or [])
+    # The window sets the limit on a user's own examples.
+    return layout.keeps_long and any(layout.full_length(example) > layout.demo_limit for example in examples)

@@ -57,6 +57,9 @@ class Store:
     def _folder(self, key: str) -> Path:
         return self.root / f"v{FORMAT}" / key
 
+    def has(self, key: str) -> bool:
+        return any(self._folder(key).glob("*.parquet"))
+
     def find(self, key: str, cell: Cell, is_built_in: bool) -> list[pd.DataFrame]:
         """The stored batches, oldest first. `is_built_in` is said of the cell's task."""
         batches = []

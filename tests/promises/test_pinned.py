@@ -18,6 +18,8 @@ def test_scores_that_it_stored_open_whole_under_their_key(name, store, scored, t
     folder = Path("v1", PINNED["keys"][name])
     shutil.copytree(ROOT / "tests/stores/7edd11b" / folder, store / folder)
     stored = pd.read_parquet(next((store / folder).iterdir())).drop(columns=["task", "rank", "cut"])
+    if "serve" in name:  # that release gave them the dtype of the run, whatever the server used
+        stored["dtype"] = "unknown"
     with pinned.server():
         scores = pinned.stored_runs(tmp_path)[name].run()
     assert not scored
