@@ -18,6 +18,7 @@ def bars(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
     """Draw a bar for each variant, with its 95% interval and the level of chance.
 
     Each kind of task has a panel. Each model, method, template, k or other setting has its own group of bars.
+    So have averages over different tasks, and their labels say so.
 
     Args:
         summary: What `icl.summarise` returned. Its averages are drawn; filter those out to draw single tasks.
@@ -36,6 +37,7 @@ def bars(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
     ours = frames.averages(summary)
     paper = the_paper.comparable(paper, summary)
     ours = frames.with_settings(ours, always=["model", "method"] if paper is not None else ["method"])
+    ours = frames.apart_by_tasks(ours)
     frames.one_each(ours, ["kind", "metric", "task", "variant"])
     colours = theme.colours(ours["variant"].unique())
     parts = list(_parts(ours, paper))
@@ -48,8 +50,9 @@ def bars(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
             labels = drawn["setting"].map(", ".join) + ", " + drawn["variant"]
             figure.description += f"Bar chart. {frames.readings(title, labels, drawn['score'])} "
         top = min(max(axes.get_ylim()[1] for axes in panels), 105)
+        bottom = min(axes.get_ylim()[0] for axes in panels) if (ours["metric"] == "skill").any() else 0
         for axes in panels:
-            axes.set_ylim(0, top)
+            axes.set_ylim(bottom, top)
         figure.cites_paper = any(len(theirs) for _, _, theirs in parts)
         if figure.cites_paper:
             panels[-1].fill([], [], facecolor="white", edgecolor=INK, hatch="////", label="the paper's")

@@ -69,7 +69,8 @@ def by_k(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
 
 
 def _curves(summary: pd.DataFrame, paper: pd.DataFrame | None, place: Place, on_axis: str, x_label: str) -> Figure:
-    ours = place(frames.with_settings(frames.averages(summary), on_axis, always=["model", "method"]))
+    ours = frames.with_settings(frames.averages(summary), on_axis, always=["model", "method"])
+    ours = place(frames.apart_by_tasks(ours))
     if ours["x"].isna().all():
         raise IclError(f"No row of this summary has a place on the axis “{x_label}”. Run more variants or ks.")
     frames.one_each(ours, ["kind", "metric", "task", "variant", "k"])

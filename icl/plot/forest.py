@@ -34,7 +34,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
         >>> figure.axes[0].get_title()
         'Classification\\nGPT-2 124M, channel'
     """
-    frames.require(differences, "difference", "compare")
+    differences = frames.checked(differences, "difference", "compare")
     paper = the_paper.comparable(paper, differences)
     rows = frames.with_settings(differences, always=["model", "method"])
     parts = _by_panel(rows, "task")
@@ -46,7 +46,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
 def by_model(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
     """Draw each model's average difference with its 95% interval.
 
-    Each comparison, setting and kind of task has its own panel.
+    Each comparison, setting and kind of task has its own panel. If the models' tasks differ, their labels say so.
 
     Args:
         differences: What `icl.compare` or `icl.slope` returned.
@@ -62,19 +62,21 @@ def by_model(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fi
         >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
         ['GPT-2 124M', 'SmolLM2-135M', 'GPT-J (paper)']
     """
-    frames.require(differences, "difference", "compare")
+    differences = frames.checked(differences, "difference", "compare")
     paper = the_paper.comparable(paper, differences)
     rows = differences[differences["task"] == AVERAGE]
     if rows.empty or "model" not in rows:
         raise IclError("This figure needs each model's average. Compare variants, and keep the rows of the averages.")
     rows = rows.drop(columns=["separators", "dtype"], errors="ignore")  # a model may have its own
     rows = frames.with_settings(rows, on_axis="model", always=["method"])
-    names = short_names(rows["model"].unique())
+    names = rows["model"].map(short_names(rows["model"].unique()))
+    scopes = frames.scopes(rows)
+    rows["task"] = names.where(scopes == "", names + ", " + scopes)
     parts = _by_panel(rows, "model")
     tables = []
     for own in parts:
-        ours = own.assign(task=own["model"].map(names), is_ours=True)
-        tables.append(pd.concat([ours, *_cited(paper, own)], ignore_index=True))
+        cited = _cited(paper, own.assign(task=AVERAGE))
+        tables.append(pd.concat([own.assign(is_ours=True), *cited], ignore_index=True))
     return _forest([_title(own) for own in parts], tables)
 
 
@@ -134,6 +136,6 @@ def _draw(axes: Axes, table: pd.DataFrame) -> None:
     axes.plot(x[~is_ours], y[~is_ours], "D", color=INK, markersize=6, markerfacecolor="white")
     axes.set_yticks(y, [name if len(name) < 28 else f"…{name[-26:]}" for name in table["task"]], fontsize=8.5)
     comparison = textwrap.fill(table["comparison"].iloc[0], 32) if "comparison" in table else "Difference"
-    unit = frames.axis_label(table[is_ours]).replace(" (%)", ", in points")
+    unit = f"{frames.metric_name(table[is_ours])}, in points"
     axes.set(xlabel=f"{comparison}\n{unit}", ylim=(y[-1] - 0.7, 0.7))
     axes.xaxis.set_major_locator(MaxNLocator(5))

@@ -7,23 +7,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from icl.analysis.pairing import AVERAGE
+from icl.analysis.tidy import as_text
+from icl.cells import CELL
 from icl.common.errors import IclError
 from icl.common.words import count, number, short_names
 
-SETTINGS = ["model", "method", "template", "k", "protocol", "dtype", "separators", "corpus", "rule", "calibrated"]
+SETTINGS = [
+    *("model", "method", "template", "selection", "k", "protocol"),
+    *("dtype", "separators", "corpus", "rule", "calibrated"),
+]
 _WORDING = {"k": "k = {}", "separators": "{} separators", "corpus": "corpus {}", "rule": "{} loss"}
 
 
-def require(frame: pd.DataFrame, column: str, maker: str) -> None:
+def checked(frame: pd.DataFrame, column: str, maker: str) -> pd.DataFrame:
+    """The frame with its names as text, if it is one that `maker` returned."""
     if not isinstance(frame, pd.DataFrame) or not {column, "task", "kind", "metric"} <= set(frame):
         raise IclError(f"This figure needs a frame with the column {column!r}. Pass what icl.{maker} returned.")
     if frame.empty:
         raise IclError("The frame has no rows, so there is nothing to draw. Check how it was filtered.")
+    names = [name for name in [*CELL, "task_names"] if name in frame and name not in ("k", "seed")]
+    return as_text(frame.reset_index(drop=True), names)
 
 
 def averages(summary: pd.DataFrame) -> pd.DataFrame:
     """The averages over tasks. A summary that was filtered to single tasks is drawn task by task."""
-    require(summary, "score", "summarise")
+    summary = checked(summary, "score", "summarise")
     is_average = summary["task"] == AVERAGE
     return summary[is_average] if is_average.any() else summary
 
@@ -51,10 +59,12 @@ def with_settings(rows: pd.DataFrame, on_axis: str = "", always: Sequence[str] =
     """Adds `setting`: a tuple of names for whatever tells rows apart, other than the column `on_axis`."""
     rows = rows.reset_index(drop=True)
     if "corpus" in rows:
-        rows = _beside_each(rows.fillna({"corpus": ""}), "corpus", "")
+        rows = _beside_each(rows, "corpus", "")
     if "k" in rows and on_axis != "k":
         rows = _beside_each(rows, "k", 0)
     rows = rows.reset_index(drop=True)
+    if "selection" in rows and (rows["selection"] != "sampled").any():
+        always = [*always, "selection"]
     telling: list[str] = []
     for column in (name for name in SETTINGS if name in rows and name != on_axis):
         # A column that only follows from those before it, as separators do from the model, says nothing more.
@@ -63,6 +73,26 @@ def with_settings(rows: pd.DataFrame, on_axis: str = "", always: Sequence[str] =
             telling.append(column)
     names = [_names(rows, column) for column in telling]
     return rows.assign(setting=list(zip(*names, strict=True)) if names else [()] * len(rows))
+
+
+def scopes(averages: pd.DataFrame) -> pd.Series:
+    """For each average, words for its tasks if another of its kind covers other tasks, and else nothing."""
+    words = pd.Series("", index=averages.index)
+    if "task_names" not in averages:
+        return words
+    for _, rows in averages[averages["task"] == AVERAGE].groupby("kind"):
+        sizes = rows.groupby("task_names", sort=False)["tasks"].first()
+        if len(sizes) > 1:
+            for i, (names, size) in enumerate(sizes.items(), 1):
+                which = f" (set {i})" if (sizes == size).sum() > 1 else ""
+                words.loc[rows.index[rows["task_names"] == names]] = count(size, "task") + which
+    return words
+
+
+def apart_by_tasks(averages: pd.DataFrame) -> pd.DataFrame:
+    """Averages over different tasks are not alike, so their tasks become a part of their `setting`."""
+    pairs = zip(averages["setting"], scopes(averages), strict=True)
+    return averages.assign(setting=[(*setting, scope) if scope else setting for setting, scope in pairs])
 
 
 def one_each(rows: pd.DataFrame, columns: list[str]) -> None:
@@ -86,10 +116,14 @@ def errors(rows: pd.DataFrame, value: str) -> NDArray[np.float64]:
     return np.array([rows[value] - rows["low"], rows["high"] - rows[value]], dtype=float).clip(0)
 
 
-def axis_label(rows: pd.DataFrame) -> str:
+def metric_name(rows: pd.DataFrame) -> str:
     metric = str(rows["metric"].iloc[0])
     is_calibrated = "calibrated" in rows and rows["calibrated"].all() and rows["kind"].iloc[0] == "classification"
-    return f"{metric[0].upper()}{metric[1:]}{', calibrated' if is_calibrated else ''} (%)"
+    return f"{metric[0].upper()}{metric[1:]}{', calibrated' if is_calibrated else ''}"
+
+
+def axis_label(rows: pd.DataFrame) -> str:
+    return f"{metric_name(rows)} ({'points' if rows['metric'].iloc[0] == 'skill' else '%'})"
 
 
 def readings(title: str, labels: pd.Series, values: pd.Series) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from icl import tasks
+from icl.analysis.metrics import METRIC
 from icl.analysis.pairing import AVERAGE
 from icl.common.errors import IclError, unknown, warn
 from icl.common.files import HOME
@@ -47,24 +48,32 @@ def comparable(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame |
         return None
     if not isinstance(paper, pd.DataFrame) or not {"figure", "tasks", "score"} <= set(paper):
         raise IclError("paper should be what plot.paper_scores returned, as in paper=plot.paper_scores(3).")
-    if not set(ours["task"]) <= {AVERAGE, *tasks.GROUPS["paper"]}:
+    covered = {name for names in ours.get("task_names", ours["task"]).dropna() for name in str(names).split(", ")}
+    if not covered | set(ours["task"]) <= {AVERAGE, *tasks.GROUPS["paper"]}:
         warn("These tasks are not the paper's, so its scores are not drawn beside them.")
         return None
-    if (ours["metric"] == "AUC").any() or ("calibrated" in ours and ours["calibrated"].any()):
-        warn("The paper has no calibrated scores and no AUC, so only its multi-choice scores are drawn.")
-        return paper[paper["kind"] == "multi-choice"]
+    if not _by_its_measure(ours).all():
+        warn(
+            "The paper has only uncalibrated macro-F1 and multi-choice accuracy, so it is drawn beside no other score."
+        )
     return paper
 
 
+def _by_its_measure(ours: pd.DataFrame) -> pd.Series:
+    is_calibrated = (ours["kind"] == "classification") & ours.get("calibrated", False)
+    return (ours["metric"] == ours["kind"].map(METRIC)) & ~is_calibrated
+
+
 def by_its_own_draw(paper: pd.DataFrame) -> pd.DataFrame:
-    """In classification the paper's random labels are skewed, and so are the like of our `random-authors`."""
-    is_skewed = (paper["variant"] == "random") & (paper["kind"] == "classification")
-    return paper.assign(variant=paper["variant"].mask(is_skewed, "random-authors"))
+    """In classification all the paper's tasks share the luck of its random labels, as under our `random-authors`."""
+    is_shared = (paper["variant"] == "random") & (paper["kind"] == "classification")
+    return paper.assign(variant=paper["variant"].mask(is_shared, "random-authors"))
 
 
 def beside(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame:
     """Those of the paper's rows that belong in one panel, each with a `setting`."""
-    if paper is None or "method" not in ours or (ours["task"] != AVERAGE).all():
+    is_alike = (ours["task"] == AVERAGE) & _by_its_measure(ours) & (ours.get("selection", "sampled") == "sampled")
+    if paper is None or "method" not in ours or not is_alike.any():
         return pd.DataFrame(columns=["setting", "variant", "model", "k", "score"])
     columns = [name for name in ("kind", "method", "template") if name in ours]
     rows = paper.merge(ours[columns].drop_duplicates())

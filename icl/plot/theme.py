@@ -5,11 +5,11 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
@@ -17,42 +17,40 @@ from matplotlib.font_manager import get_font_names
 
 from icl.common.errors import warn
 
-# Okabe and Ito's colours and Paul Tol's, which stay apart for colour-blind readers.
-COLOURS = {
-    "none": "#999999",
-    "gold": "#E69F00",
-    "random": "#0072B2",
+# seaborn's palette for colour-blind readers, and Paul Tol's colours where it runs out.
+_BLUE, _ORANGE, _GREEN, _RED, _PINK, _BROWN, _ROSE, _GREY, _YELLOW, _SKY = sns.color_palette("colorblind").as_hex()
+_WRONG_TO_RIGHT = sns.blend_palette(["#661100", _ORANGE], 101).as_hex()
+COLOURS: dict[str, str] = {
+    "none": _GREY,
+    "gold": _ORANGE,
+    "random": _BLUE,
+    "ood": _PINK,
+    "english-words": _GREEN,
+    "no-labels": _SKY,
+    "constant-label": _RED,
     "random-authors": "#88CCEE",
     "shuffled": "#117733",
     "flipped": "#CC6677",
-    "ood": "#CC79A7",
-    "english-words": "#009E73",
     "labels-only": "#882255",
-    "no-labels": "#56B4E9",
-    "constant-label": "#D55E00",
     "repeated-input": "#332288",
     "true-distribution": "#44AA99",
     "permuted": "#AA4499",
     "english-words-gold": "#999933",
+    **{f"correct-{percent}": colour for percent, colour in enumerate(_WRONG_TO_RIGHT)},
 }
-_SPARE = ["#664400", "#EE99AA", "#004488", "#DDCC77", "#444444", "#99DDFF"]  # for any other variant
+_SPARE = [_BROWN, "#004488", _ROSE, _YELLOW, "#444444", "#99DDFF"]  # for a user's own variants
 INK = "#222222"
 PANEL_WIDTH = 4.2  # inches, which are legible on a phone
 LEGEND_HEIGHT = 0.6
 # Users name their tasks in any script. Matplotlib takes a letter from the first font that has it.
 _WIDER_FONTS = {"Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei"}
-THEME: Any = {
+THEME: Any = sns.axes_style("whitegrid") | {
     "font.family": ["DejaVu Sans", *sorted(_WIDER_FONTS & set(get_font_names()))],
     "font.size": 10,
     "axes.titlesize": 10.5,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.edgecolor": "#CCCCCC",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,
-    "xtick.bottom": False,
-    "ytick.left": False,
     "figure.constrained_layout.h_pad": 0.1,  # inches, so that a title is nearer its own panel than the one above
     "grid.color": "#E6E6E6",
     "text.parse_math": False,  # names come from users, and a dollar sign is not mathematics
@@ -95,8 +93,24 @@ def png(figure: Figure, dpi: int = 160) -> bytes:
 
 
 def colours(variants: Iterable[str]) -> dict[str, str]:
-    spare = cycle(_SPARE)
-    return {variant: COLOURS.get(variant) or next(spare) for variant in variants}
+    """Make a palette for seaborn that covers your own variants too. The built-in ones keep their `COLOURS`.
+
+    Args:
+        variants: Their names, such as a frame's column `variant`.
+
+    Returns:
+        A colour for each name. No two of your own variants share one.
+
+    Example:
+        >>> palette = plot.colours(["gold", "loud", "quiet"])
+        >>> palette["gold"] == plot.COLOURS["gold"], len(set(palette.values()))
+        (True, 3)
+    """
+    names = list(dict.fromkeys(variants))
+    own = [name for name in names if name not in COLOURS]
+    spare = _SPARE if len(own) <= len(_SPARE) else sns.color_palette("husl", len(own)).as_hex()
+    palette = COLOURS | dict(zip(own, spare, strict=False))
+    return {name: palette[name] for name in names}
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from icl import plot
 EXPORTED = {f"{module.__name__}.{name}": getattr(module, name) for module in (icl, plot) for name in module.__all__}
 METHODS = {f"icl.Experiment.{name}": getattr(icl.Experiment, name) for name in ("replace", "prompts", "run")}
 CALLS = {name: call for name, call in (EXPORTED | METHODS).items() if call not in (icl.IclError, icl.IclWarning)}
+del CALLS["icl.plot.COLOURS"]
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -28,5 +29,5 @@ def test_a_public_call_gives_its_arguments_its_result_and_an_example_that_runs(n
 
 def test_the_manual_lists_every_public_name():
     lines = (ROOT / "book/manual/python.md").read_text(encoding="utf-8").splitlines()
-    listed = {line.split(":: ")[1].partition("(")[0] for line in lines if line.startswith(".. auto")}
+    listed = {line.split(":: ")[1].partition("(")[0] for line in lines if line.startswith((".. auto", ".. py:data"))}
     assert listed == EXPORTED.keys()

@@ -12,8 +12,8 @@ from icl.analysis import intervals
 STEP = np.sqrt(2) * 100 / 32  # one of 32 items, on each of two sides
 
 
-def covers(values, truth, independent=True):
-    found = intervals.estimate(values, np.full(values.shape, STEP), independent)
+def covers(values, truth, independent=True, step=STEP):
+    found = intervals.estimate(values, np.full(values.shape, step), independent)
     return found.low <= truth <= found.high
 
 
@@ -75,18 +75,17 @@ def test_the_interval_of_a_share_covers_it():
     assert 0.93 <= np.mean(covered) <= 0.99
 
 
+@pytest.mark.filterwarnings("ignore:Test items were cut")
 @pytest.mark.parametrize("method", ["direct", "channel"])
 def test_one_task_covers_its_gap_when_its_published_seeds_are_resampled(method):
-    """Each task's five real gaps stand for all its seeds. Plain t intervals cover under 90% in direct scoring."""
+    """Each task's five real gaps stand for all its seeds."""
     models = ["openai-community/gpt2", "openai-community/gpt2-large"]
     experiment = icl.Experiment(models=models, tasks="paper", kinds="classification", variants=["gold", "random"])
     by_seed = icl.summarise(experiment.replace(methods=method).run(), per_seed=True).query("task != 'average'")
     scores = by_seed.pivot(index=["model", "task"], columns=["variant", "seed"], values="score")
     random = np.random.RandomState(0)
-    covered = [
-        covers(random.choice(gaps, (1, 5)), gaps.mean())
-        for gaps in (scores["gold"] - scores["random"]).to_numpy()
-        for _ in range(100)
-    ]
-    print(f"{method}: {np.mean(covered):.1%}")
-    assert np.mean(covered) >= 0.93
+    all_gaps = (scores["gold"] - scores["random"]).to_numpy()
+    draws = [(random.choice(gaps, (1, 5)), gaps.mean()) for gaps in all_gaps for _ in range(100)]
+    ours, plain = (np.mean([covers(*draw, step=step) for draw in draws]) for step in (STEP, 0))
+    print(f"{method}: {ours:.1%}, and plain t intervals {plain:.1%}")
+    assert plain < 0.93 <= ours

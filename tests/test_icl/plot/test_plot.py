@@ -1,12 +1,17 @@
+import io
 import warnings
 
 import pandas as pd
 import pytest
+import seaborn as sns
+from conftest import python
 from made_scores import with_accuracy
 from matplotlib import pyplot
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 
 import icl
-from icl import plot
+from icl import plot, variants
 
 VARIANTS = {"gold": 70, "correct-50": 60, "random": 50}
 
@@ -32,7 +37,14 @@ def texts(figure):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"k": [4, 32]}, {"template": ["minimal", "manual"]}, {"model": ["small", "big"]}], ids=str
+    "settings",
+    [
+        {"k": [4, 32]},
+        {"template": ["minimal", "manual"]},
+        {"model": ["small", "big"]},
+        {"selection": ["sampled", "nearest"]},
+    ],
+    ids=str,
 )
 def test_settings_are_never_pooled(settings):
     scores = scores_with(**settings)
@@ -59,6 +71,7 @@ def test_a_frame_that_cannot_be_drawn_says_what_to_do():
         plot.paper_scores(3, "gpt2 large")
 
 
+@pytest.mark.end_to_end
 def test_the_papers_bars_stand_beside_its_own_tasks_only():
     paper = plot.paper_scores(3, "GPT-2 Large")
     figure = plot.bars(icl.summarise(icl.Experiment(tasks="paper").run()), paper=paper)
@@ -95,3 +108,53 @@ def test_the_papers_random_labels_stand_beside_the_authors_draw(ours, theirs):
     experiment = icl.Experiment(tasks="six", kinds="classification", variants=["gold", "random", *ours])
     figure = plot.bars(icl.summarise(experiment.run()), paper=plot.paper_scores(3, "GPT-2 Large"))
     assert set(pd.concat(figure.rows).query("model == 'GPT-2 Large'")["variant"]) == {"gold", theirs}
+
+
+@pytest.mark.parametrize(
+    ("tasks", "labels"), [("abc", ["2 tasks", "3 tasks"]), ("ac", ["2 tasks (set 1)", "2 tasks (set 2)"])]
+)
+def test_averages_over_different_tasks_say_so(tasks, labels):
+    scores = pd.concat(
+        with_accuracy(right, model=model, task=task, variant=variant)
+        for model, own in {"small": "ab", "big": tasks}.items()
+        for task in own
+        for variant, right in VARIANTS.items()
+    )
+    summary = icl.summarise(scores).query("task == 'average'")
+    one_model = summary.query("(model == 'big') == (variant == 'gold')").assign(model="m")
+    gaps = icl.compare(scores, "gold", "random")
+    for figure in (plot.bars(summary), plot.bars(one_model), plot.by_k(summary), plot.by_model(gaps)):
+        assert all(label in texts(figure).replace("\n", " ") for label in labels)
+    assert "set" not in texts(plot.bars(summary.query("model == 'big'")))
+
+
+def test_a_summary_from_a_csv_or_from_before_selections_is_drawn_whole():
+    summary = icl.summarise(scores_with(template=["minimal", "None"]))
+    older = pd.concat(
+        [summary.query("template == 'None'").drop(columns="selection"), summary.query("template != 'None'")]
+    )
+    figure = plot.bars(pd.read_csv(io.StringIO(older.to_csv())))
+    assert {round(bar.get_height()) for bar in figure.axes[0].patches} == {70, 60, 50, 95, 80}
+    assert "sampled" not in texts(figure)
+
+
+def test_skill_is_drawn_below_zero_and_never_beside_the_papers_scores():
+    summary = icl.summarise(with_accuracy(30, task="openbookqa"), metric="skill")
+    with pytest.warns(icl.IclWarning, match="no other score"):
+        figure = plot.bars(summary, paper=plot.paper_scores(3))
+    assert not figure.cites_paper and figure.axes[0].get_ylim()[0] <= -20 and "Skill (points)" in texts(figure)
+
+
+def test_seaborn_takes_the_books_colours_and_those_of_ones_own_variants():
+    assert {*variants.VARIANTS, "correct-0", "correct-37"} <= plot.COLOURS.keys()
+    seeds = icl.summarise(scores_with(k=[16]), per_seed=True)
+    axes = sns.stripplot(seeds, x="score", y="variant", hue="variant", palette=plot.COLOURS, ax=Figure().subplots())
+    assert {to_hex(dots.get_facecolor()[0]) for dots in axes.collections} == {plot.COLOURS[name] for name in VARIANTS}
+    for own in (2, 10):
+        palette = plot.colours(["gold", *(f"order {n}" for n in range(own))] * 2)
+        assert palette["gold"] == plot.COLOURS["gold"] and len(set(palette.values())) == own + 1
+
+
+@pytest.mark.end_to_end
+def test_importing_icl_loads_no_library_that_draws_or_scores():
+    assert python("-c", "import sys, icl; print({'matplotlib', 'seaborn', 'torch'} & set(sys.modules))") == "set()\n"
