@@ -9,9 +9,13 @@ import pytest
 pytest.importorskip("otter")
 
 
+def _notebook_in(folder):
+    [path] = folder.glob("*.ipynb")
+    return nbformat.reader.reads(path.read_text(encoding="utf-8"))  # not validated, which is slow
+
+
 def solution(folder):
-    [path] = (folder / "solution").glob("*.ipynb")
-    return nbformat.read(path, 4)
+    return _notebook_in(folder / "solution")
 
 
 def cell_with(notebook, text):
@@ -37,8 +41,7 @@ def rewritten(code, body):
 
 def completed(folder, *mistakes):
     """The student's own notebook, with the solution's code in it and these (question, edit) mistakes."""
-    [path] = (folder / "student").glob("*.ipynb")
-    notebook, solved = nbformat.read(path, 4), solution(folder)
+    notebook, solved = _notebook_in(folder / "student"), solution(folder)
     for question, edit in mistakes:
         answer_cell(solved, question).source = edited(answer_cell(solved, question).source, *edit)
     for check in (folder / "student" / "tests").glob("*.py"):

@@ -1,5 +1,6 @@
 """The commands for instructors."""
 
+import glob
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from typing import Annotated
 import typer
 
 from icl.common.errors import IclError, warn
+from icl_tools.outputs import Outputs
 
 commands = typer.Typer()
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
@@ -23,15 +25,17 @@ def _require(*modules: str) -> None:
 
 
 @commands.command()
-def assignment(name: str, out: Out) -> None:
+def assignment(
+    name: Annotated[str, typer.Argument(help="An assignment's name, or the path of a source of your own.")], out: Out
+) -> None:
     """Write an assignment's handout for students, solution, autograder and rubric."""
     from icl_tools.course import assignments
 
-    assignments.source(name)  # a misspelt name is the first thing to hear of
+    source = assignments.find(name)  # a misspelt name is the first thing to hear of
     _require("otter", "hatchling")
     from icl_tools.course.handout import generate
 
-    for path in generate(name, out):
+    for path in generate(source, out):
         print(path)
 
 
@@ -50,23 +54,25 @@ def grade(
     This runs the students' code with your rights. Do it in a virtual machine or a container that holds nothing else of
     value.
     """
-    from icl_tools.course import sheet, submissions
-    from icl_tools.course.grader import Grader
-    from icl_tools.course.outline import read_outline
+    from icl_tools.course import grading, submissions
+    from icl_tools.course.assignments import Outline
 
     _require("otter")
-    entries, outline = submissions.find(folder), read_outline(autograder)
-    sheet.check_target(out)
+    entries, outline = submissions.find(folder), Outline.read(autograder)
+    if out.exists():  # even a sheet that nobody has changed, since it may be another class's
+        raise IclError(f"{out} exists already, and may hold marks. Remove it, or choose another --out.")
+    outputs = Outputs(out.parent, f"grade {out.name}", [glob.escape(out.name)])
     warn("Grading runs the students' code with your rights, so it belongs in a virtual machine or a container.")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # or a student's endless loop would outlive us
     try:
-        rows = sheet.grade(entries, Grader(autograder, timeout), outline, jobs)
+        with outputs.writing() as scratch:
+            rows = grading.grade(entries, grading.Grader(autograder, timeout), outline, jobs)
+            grading.write(rows, outline, scratch / out.name)
     except KeyboardInterrupt:
         print("\nStopped. No marks were written.", file=sys.stderr)
         raise typer.Exit(1) from None
     finally:
         signal.signal(signal.SIGTERM, before)
-    sheet.write(rows, outline, out)
     for status, number in Counter(row["status"] for row in rows).most_common():
         print(f"{number:4} {status}")
-    print(out)
+    print(outputs.path(out.name))

@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import tempfile
+import tomllib
 import zipfile
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -12,11 +13,26 @@ import nbformat
 import otter
 import otter.assign
 import yaml
+from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
 
-from icl.common.errors import IclError
-from icl_tools.course import assignments, outline, wheel
+import icl
+import icl_tools
+from icl.common.errors import IclError, brief
+from icl.common.files import HOME
+from icl_tools.course import grading
+from icl_tools.course.assignments import OUTLINE, Assignment, Outline
+from icl_tools.outputs import Outputs
 
-_PLUGIN = "icl_tools.course.plugin.Tidy"
+_PLUGIN = "icl_tools.course.plugin.RunAll"
+_TOOLS = ["__init__.py", "startup.py", "course/__init__.py", "course/plugin.py"]  # all that the checks and otter import
+_EXTRA = "student"
+# Dependencies that no assignment uses, and those that only running a model takes.
+_UNUSED = {
+    *("altair", "datasets", "hatchling", "jupyter", "jupyter-book", "papermill"),
+    *("sphinx-exercise", "sphinx-mathjax-offline", "typer", "vl-convert-python"),
+}
+_FOR_MODELS = {"accelerate", "peft", "sentencepiece", "torch", "transformers"}
 _INSTALL_CELL = """\
 # This installs what the assignment needs. On Colab, first upload {handout}.zip in the Files pane, on the left.
 import zipfile
@@ -52,37 +68,46 @@ Hand in the notebook alone, under any name.
 """
 
 
-def generate(name: str, out: Path) -> list[Path]:
-    """Write everything into `out`, or nothing if that would replace a file."""
-    source, handout = assignments.source(name), f"{name}-handout"
-    with tempfile.TemporaryDirectory() as scratch:  # otter writes beside its source, and empties its output folder
-        master, made, ready = Path(scratch, f"{name}.ipynb"), Path(scratch, "made"), Path(scratch, "ready")
-        nbformat.write(source, master)
+def generate(assignment: Assignment, out: Path) -> list[Path]:
+    """Write everything into `out`, and return the files that an instructor needs."""
+    name, handout = assignment.name, f"{assignment.name}-handout"
+    for other in sorted(out.glob("*-handout.zip")):
+        if other.stem != handout:
+            raise IclError(f"{out} holds another assignment, as {other.name} shows. Choose another --out.")
+    main = [f"student/{name}.ipynb", f"solution/{name}.ipynb", "autograder.zip", "rubric.md", f"{handout}.zip"]
+    expected = [*main, "student/README.md", "student/requirements.txt"]
+    outputs = Outputs(out, "assignment", expected, inputs=[assignment.path])
+
+    with tempfile.TemporaryDirectory() as scratch:
+        made = _run_otter(assignment, Path(scratch))
+        with outputs.writing() as ready:
+            shutil.copytree(made / "student", ready / "student")
+            shutil.copytree(made / "autograder", ready / "solution", ignore=shutil.ignore_patterns("*.zip", "*.json"))
+            _set_install_cell(ready / "solution" / f"{name}.ipynb", None)
+            wheel = _build_wheel(ready / "student")
+            _complete_student_folder(ready / "student", assignment, handout, wheel)
+            shutil.make_archive(str(ready / handout), "zip", ready / "student")
+
+            outline = Outline.of(assignment, nbformat.read(ready / "student" / f"{name}.ipynb", as_version=4))
+            grading.columns(outline)  # refuses names that the sheet of marks could not tell apart
+            [otters_zip] = (made / "autograder").glob("*.zip")
+            _write_autograder(otters_zip, ready / "autograder.zip", wheel, outline)
+            (ready / "rubric.md").write_text(assignment.rubric(), encoding="utf-8")
+    return [outputs.path(file) for file in main]
+
+
+def _run_otter(assignment: Assignment, scratch: Path) -> Path:
+    """otter writes beside its source, and empties its output folder, so both are scratch."""
+    source, made = scratch / f"{assignment.name}.ipynb", scratch / "made"
+    nbformat.write(assignment.notebook, source)
+    try:
         with redirect_stdout(io.StringIO()):
-            otter.assign.main(str(master), str(made), no_pdfs=True, no_run_tests=True)
-        shutil.copytree(made / "student", ready / "student")
-        shutil.copytree(made / "autograder", ready / "solution", ignore=shutil.ignore_patterns("*.zip", "*.json"))
-
-        package = wheel.build(ready / "student")
-        _set_install_cell(ready / "solution" / master.name, None)
-        _complete_student_folder(ready / "student", name, handout, package)
-        shutil.make_archive(str(ready / handout), "zip", ready / "student")
-        [otters_zip] = (made / "autograder").glob("*.zip")
-        _write_autograder(otters_zip, ready / "autograder.zip", package, _outline(name, ready / "student"))
-        (ready / "rubric.md").write_text(assignments.rubric(name), encoding="utf-8")
-
-        _deliver(ready, out)
-    notebooks = [out / folder / master.name for folder in ("student", "solution")]
-    return [*notebooks, out / "autograder.zip", out / "rubric.md", out / f"{handout}.zip"]
-
-
-def _deliver(ready: Path, out: Path) -> None:
-    targets = {file: out / file.relative_to(ready) for file in sorted(ready.rglob("*")) if file.is_file()}
-    for target in filter(Path.exists, targets.values()):
-        raise IclError(f"{target} exists already, and may hold someone's work. Remove it, or choose another --out.")
-    for file, target in targets.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, target)
+            otter.assign.main(str(source), str(made), no_pdfs=True, no_run_tests=True)
+    except Exception as error:  # it has no class of its own for a mistake in the source
+        raise IclError(f"otter cannot read {assignment.path} ({brief(error)}). Mend that, and try again.") from error
+    if not any(made.glob("autograder/*.zip")):
+        raise IclError(f"{assignment.path} asks for no autograder. Add 'generate: true' to its first cell.")
+    return made
 
 
 def _set_install_cell(path: Path, code: str | None) -> None:
@@ -90,49 +115,65 @@ def _set_install_cell(path: Path, code: str | None) -> None:
     notebook = nbformat.read(path, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if cell.source != "%pip install -q otter-grader"]
     if code:
-        notebook.cells.insert(0, nbformat.v4.new_code_cell(code.strip(), metadata={"tags": ["otter_ignore"]}))
+        install = nbformat.v4.new_code_cell(code.strip(), id="install", metadata={"tags": ["otter_ignore"]})
+        notebook.cells.insert(0, install)
     nbformat.write(notebook, path)
 
 
-def _complete_student_folder(folder: Path, name: str, handout: str, package: Path) -> None:
-    requirement = f"./{package.name}[{wheel.EXTRA}]"
-    check = min(folder.glob("tests/*.py"), default=package).relative_to(folder).as_posix()
-    code = _INSTALL_CELL.format(handout=handout, check=check, wheel=package.name, requirement=requirement)
-    _set_install_cell(folder / f"{name}.ipynb", code)
+def _complete_student_folder(folder: Path, assignment: Assignment, handout: str, wheel: Path) -> None:
+    requirement = f"./{wheel.name}[{_EXTRA}]"
+    check = min(folder.glob("tests/*.py"), default=wheel).relative_to(folder).as_posix()
+    code = _INSTALL_CELL.format(handout=handout, check=check, wheel=wheel.name, requirement=requirement)
+    _set_install_cell(folder / f"{assignment.name}.ipynb", code)
     (folder / "requirements.txt").write_text(f"{requirement}\n", encoding="utf-8")
-    readme = _README.format(title=assignments.title(name), name=name, handout=handout)
+    readme = _README.format(title=assignment.title, name=assignment.name, handout=handout)
     (folder / "README.md").write_text(readme, encoding="utf-8")
 
 
-def _outline(name: str, student_folder: Path) -> outline.Outline:
-    questions = assignments.questions(name)
-    cells = nbformat.read(student_folder / f"{name}.ipynb", as_version=4).cells
-    return outline.Outline(
-        assignment=name,
-        automatic=[question.name for question in questions if not question.written],
-        written={question.name: question.text.splitlines()[0] for question in questions if question.written},
-        lines=[line for cell in cells if cell.cell_type == "markdown" for line in cell.source.splitlines()],
-    )
+def _build_wheel(folder: Path) -> Path:
+    """The library and the published scores, with no solution and no book. Its extra adds what runs a model.
+
+    It has the full package's name and version, so pip leaves an instructor's own installation as it is.
+    """
+    project = tomllib.loads((HOME / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    every = [*project["dependencies"], *project["optional-dependencies"]["course"]]
+    used = {Requirement(line).name: line for line in every if Requirement(line).name not in _UNUSED}
+    for_models = [line for name, line in used.items() if name in _FOR_MODELS]
+    metadata = {key: project[key] for key in ("name", "license", "requires-python")}
+    metadata["version"] = icl.__version__
+    metadata["dependencies"] = [line for line in used.values() if line not in for_models]
+    metadata["optional-dependencies"] = {_EXTRA: [*for_models, "notebook"]}  # any version, so that Colab's own stays
+    config = {"project": metadata, "tool": {"hatch": {"build": {"packages": ["icl", "icl_tools"]}}}}
+
+    with tempfile.TemporaryDirectory() as root:
+        library, tools = Path(root, "icl"), Path(root, "icl_tools")
+        shutil.copytree(Path(icl.__file__).parent, library, ignore=shutil.ignore_patterns("_home", "__pycache__"))
+        shutil.copytree(HOME / "results", library / "_home" / "results")
+        (tools / "course").mkdir(parents=True)
+        for file in _TOOLS:
+            shutil.copyfile(Path(icl_tools.__file__).parent / file, tools / file)
+        [wheel] = WheelBuilder(root, config=config).build(directory=str(folder), versions=["standard"])
+    return Path(wheel)
 
 
-def _write_autograder(otters_zip: Path, target: Path, package: Path, described: outline.Outline) -> None:
+def _write_autograder(otters_zip: Path, target: Path, wheel: Path, outline: Outline) -> None:
     with zipfile.ZipFile(otters_zip) as archive:
         files: dict[str, bytes | str] = {member: archive.read(member) for member in archive.namelist()}
 
     config = json.loads(files["otter_config.json"])
     config.pop("assignment_name", None)  # the plugin tests it
-    config["plugins"] = [{_PLUGIN: {"assignment": described.assignment}}, *config.get("plugins", [])]
+    config["plugins"] = [{_PLUGIN: {"assignment": outline.assignment}}, *config.get("plugins", [])]
     files["otter_config.json"] = json.dumps(config, indent=2)
 
     environment = yaml.safe_load(files["environment.yml"])
     [pip] = [entry["pip"] for entry in environment["dependencies"] if isinstance(entry, dict)]
     others = [line for line in pip if not line.startswith("otter-grader")]  # its default adds Google's API clients
-    pip[:] = [f"otter-grader[grading]=={otter.__version__}", f"./{package.name}", *others]
+    pip[:] = [f"otter-grader[grading]=={otter.__version__}", f"./{wheel.name}", *others]
     files["environment.yml"] = yaml.safe_dump(environment, sort_keys=False)
 
     # Gradescope builds beside the whole zip. The Dockerfile of `otter grade` builds beside `requirements.*` alone.
-    files[package.name] = files[f"requirements.d/{package.name}"] = package.read_bytes()
-    files[outline.FILE] = described.model_dump_json(indent=2)
+    files[wheel.name] = files[f"requirements.d/{wheel.name}"] = wheel.read_bytes()
+    files[OUTLINE] = outline.model_dump_json(indent=2)
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
         for member, content in files.items():
             archive.writestr(member, content)

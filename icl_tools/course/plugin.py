@@ -1,54 +1,135 @@
-"""An otter plugin, so that marks depend on a student's code and not on where the notebook was saved.
+"""An otter plugin, so that code which passes its checks after Run All on a student's machine passes them here too.
 
-Each autograder.zip names `icl.cli.coursework.plugin.Tidy`, so the class must stay importable under that name.
+The grader has no model, none of the student's own files, and perhaps fewer libraries. So it runs each statement by
+itself: one that needs any of those fails, and the function below it in the same cell is still defined.
 """
 
+import ast
 import json
 import os
 import re
+import symtable
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import nbformat
+from IPython.core.inputtransformer2 import TransformerManager
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
 from otter.plugins import AbstractOtterPlugin
 from otter.run.run_autograder.utils import OtterRuntimeError
 
-from icl_tools.course.submissions import assignment_of
 from icl_tools.startup import QUICK_START
 
 _INSTALL = re.compile(r"^([ \t]*)(?:[%!](?:python3? -m |uv )?(?:pip3?|conda|mamba)|pip(?= install)) .*$", re.MULTILINE)
-_IMPORT = re.compile(r"^(?:import \w|from (?!__future__)[\w.]+ import [\w*])[^(\\\n]*$", re.MULTILINE)
-_OPTIONAL = "try:\n    \\g<0>\nexcept ImportError:\n    pass"
+_WRAPPING_MAGIC = re.compile(r"\A\s*%%(?:time|capture)\b.*")
+_NEW_STATEMENT = re.compile(r"^(?!else\b|elif\b|except\b|finally\b)(?=[A-Za-z_])", re.MULTILINE)
 
 
-class Tidy(AbstractOtterPlugin):  # type: ignore[misc]
-    def before_execution(self, submission: nbformat.NotebookNode) -> nbformat.NotebookNode:
-        """otter's own test of the assignment's name would also refuse a notebook whose editor has dropped that name."""
-        expected, found = self.plugin_config["assignment"], assignment_of(submission)
+class RunAll(AbstractOtterPlugin):  # type: ignore[misc]
+    """Its one setting is `assignment`, the name that a submission must have if it has any."""
+
+    def before_execution(self, submission: NotebookNode) -> NotebookNode:
+        # otter's own test of the name would also refuse a notebook whose editor has dropped it.
+        expected, found = self.plugin_config["assignment"], submission.metadata.get("otter", {}).get("assignment_name")
         if found and found != expected:
             raise OtterRuntimeError(f"This notebook is the assignment {found!r}, and not {expected!r}.")
 
         submission.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
         _register_kernel(Path.cwd().parent)
-        for cell in submission.cells:
-            if cell.cell_type == "code":
-                cell.source = _tidied(cell.source)
+        cells = [_Cell.of(cell) for cell in submission.cells if cell.cell_type == "code"]
+        submission.cells = [
+            new_code_cell(statement, metadata={"may_fail": cell.is_ignored})
+            for cell in _needed(cells, _checked_names(Path("tests")))
+            for statement in cell.statements
+        ]
         # The checks are files in this folder, and those that have not yet run are run last.
-        submission.cells.append(nbformat.v4.new_code_cell(f"import os\nos.chdir({os.getcwd()!r})"))
+        submission.cells.append(new_code_cell(f"import os\nos.chdir({os.getcwd()!r})"))
         return submission
 
     def after_grading(self, results: Any) -> None:
         """otter goes on after a cell fails, and tells nobody."""
-        outputs = [output for cell in results.notebook.cells for output in cell.get("outputs", [])]
+        cells = [cell for cell in results.notebook.cells if not cell.metadata.get("may_fail")]
+        outputs = [output for cell in cells for output in cell.get("outputs", [])]
         errors = [f"{out.ename}: {out.evalue}"[:200] for out in outputs if out.output_type == "error"]
         if errors:
             results.set_output("A cell raised " + "\nA cell raised ".join(list(dict.fromkeys(errors))[:5]))
 
 
-def _tidied(code: str) -> str:
-    """Nothing is installed, and a library that only the student has does not stop the imports that follow it."""
-    return _IMPORT.sub(_OPTIONAL, _INSTALL.sub(r"\1pass", code))
+@dataclass
+class _Cell:
+    statements: list[str]
+    defines: set[str]
+    uses: set[str]
+    is_ignored: bool  # tagged otter_ignore: an experiment, which takes long or needs a model
+
+    @classmethod
+    def of(cls, cell: NotebookNode) -> "_Cell":
+        code = _INSTALL.sub(r"\1pass", _WRAPPING_MAGIC.sub("", cell.source))
+        statements = _statements(TransformerManager().transform_cell(code))
+        symbols = [symbol for statement in statements for symbol in _global_symbols(statement)]
+        return cls(
+            statements,
+            defines={symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()},
+            uses={symbol.get_name() for symbol in symbols if symbol.is_referenced()},
+            is_ignored="otter_ignore" in cell.get("metadata", {}).get("tags", []),
+        )
+
+
+def _needed(cells: list[_Cell], checked: set[str]) -> list[_Cell]:
+    """An ignored cell runs after all if it defines a name that a check uses, or another cell that runs."""
+    names = checked.union(*(cell.uses for cell in cells if not cell.is_ignored))
+    kept = []
+    for cell in reversed(cells):
+        if not cell.is_ignored or cell.defines & names:
+            names |= cell.uses
+            kept.append(cell)
+    return kept[::-1]
+
+
+def _checked_names(folder: Path) -> set[str]:
+    """otter gives a check the notebook's variables that its parameters name."""
+    nodes = [node for path in folder.glob("*.py") for node in ast.parse(path.read_bytes()).body]
+    return {argument.arg for node in nodes if isinstance(node, ast.FunctionDef) for argument in node.args.args}
+
+
+def _statements(code: str) -> list[str]:
+    try:
+        return [ast.unparse(statement) for statement in _Lenient().visit(ast.parse(code)).body]
+    except SyntaxError:  # which it may not have been in the student's newer Python
+        return _NEW_STATEMENT.split(code)
+
+
+def _global_symbols(code: str) -> list[symtable.Symbol]:
+    try:
+        scopes = [symtable.symtable(code, "cell", "exec")]
+    except SyntaxError:
+        return []
+    symbols = []
+    while scopes:
+        scope = scopes.pop()
+        scopes += scope.get_children()
+        symbols += [symbol for symbol in scope.get_symbols() if symbol.is_global()]
+    return symbols
+
+
+class _Lenient(ast.NodeTransformer):
+    """Lets code import or print what only the student has, also inside a function."""
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        return [_attempt(ast.Import([name]), "ImportError") for name in node.names]
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
+        return node if node.module == "__future__" else _attempt(node, "ImportError")
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        only_shows = isinstance(node.value, ast.Call) and ast.unparse(node.value.func) in ("print", "display")
+        return _attempt(node, "NameError") if only_shows else node
+
+
+def _attempt(statement: ast.stmt, error: str) -> ast.stmt:
+    return ast.Try([statement], [ast.ExceptHandler(ast.Name(error), None, [ast.Pass()])], [], [])
 
 
 def _register_kernel(folder: Path) -> None:
@@ -60,7 +141,12 @@ def _register_kernel(folder: Path) -> None:
         "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", *options],
         "display_name": "Python 3",
         "language": "python",
-        "env": {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(folder / "models"), "ICL_CACHE": str(folder / "scores")},
+        "env": {
+            "HF_HUB_OFFLINE": "1",
+            "HF_HUB_CACHE": str(folder / "models"),
+            "ICL_CACHE": str(folder / "scores"),
+            "MPLBACKEND": "agg",  # nobody sees the figures, so none is drawn
+        },
     }
     (kernel / "kernel.json").write_text(json.dumps(specification), encoding="utf-8")
     os.environ["JUPYTER_PATH"] = str(folder / "jupyter")

@@ -3,13 +3,14 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 import nbformat
 from nbformat import NotebookNode
 
 from icl.common.errors import IclError
-from icl_tools.course.outline import Outline
+from icl_tools.course.assignments import Outline, functions_in
 
 LARGEST = 50 * 10**6  # bytes of one notebook
 _STUDENT_ID = re.compile(r"""^STUDENT_ID\b[^=\n]*=[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(\d+))""", re.MULTILINE)
@@ -72,7 +73,7 @@ def _parse(name: str, content: bytes) -> NotebookNode:
     raise Ungraded("not a notebook", f"{name} is not a Jupyter notebook, or is damaged. Ask for the .ipynb file.")
 
 
-def assignment_of(notebook: NotebookNode) -> str:
+def _assignment_of(notebook: NotebookNode) -> str:
     """The name that otter wrote into the notebook, or nothing if an editor has dropped it."""
     return str(notebook.metadata.get("otter", {}).get("assignment_name") or "")
 
@@ -82,11 +83,11 @@ def read(entry: Path, assignment: str) -> NotebookNode:
     notebooks = [(name, _parse(name, content)) for name, content in _contents(entry)]
     if not notebooks:
         raise Ungraded("not a notebook", f"There is no .ipynb file in {entry.name}. Ask for it.")
-    named = [(name, notebook) for name, notebook in notebooks if assignment_of(notebook) == assignment]
-    unnamed = [(name, notebook) for name, notebook in notebooks if not assignment_of(notebook)]
+    named = [(name, notebook) for name, notebook in notebooks if _assignment_of(notebook) == assignment]
+    unnamed = [(name, notebook) for name, notebook in notebooks if not _assignment_of(notebook)]
     candidates = named or unnamed
     if not candidates:
-        raise Ungraded("other assignment", f"This is {assignment_of(notebooks[0][1])!r}, and not {assignment!r}.")
+        raise Ungraded("other assignment", f"This is {_assignment_of(notebooks[0][1])!r}, and not {assignment!r}.")
     if len(candidates) > 1:
         raise Ungraded("several notebooks", f"Keep one of these: {', '.join(name for name, _ in candidates)}.")
     return candidates[0][1]
@@ -98,23 +99,77 @@ def student_id(notebook: NotebookNode) -> str:
     return typed[-1] if typed and typed[-1] != _NO_ID else ""
 
 
-def answer(notebook: NotebookNode, heading: str, outline: Outline) -> str:
-    """All that the student added under a question's heading, in whatever cell they typed it."""
-    lines = [line.rstrip() for cell in notebook.cells for line in [*cell.source.splitlines(), ""]]
-    if heading not in lines:
-        return "(The question's heading is not in this notebook. Open it to find the answer.)"
-    handed_out = {line.rstrip() for line in outline.lines if line.strip()}
-    added = []
-    for line in lines[lines.index(heading) + 1 :]:
-        if line == _END or (line in handed_out and line.startswith("#")):
-            break
-        if line not in handed_out:
-            added.append(line)
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(added)).strip()
+@dataclass
+class Work:
+    """All that a student added to the handout, apart from the functions that only the checks judge."""
+
+    answers: dict[str, str]  # for each written question that the notebook has
+    code: dict[str, str]  # for each written question, the functions that it asks about
+    results: str
+    elsewhere: str  # text and code that stand under no written question
+    missing: list[str]  # the questions whose heading is not in the notebook
 
 
-def results(notebook: NotebookNode) -> str:
-    """What the experiments printed on the student's machine, which their answers are about. The grader skips them."""
-    experiments = [cell for cell in notebook.cells if "experiment" in cell.get("metadata", {}).get("tags", [])]
-    outputs = [output for cell in experiments for output in cell.get("outputs", [])]
-    return "".join(output.get("text", "") for output in outputs if output.get("name") == "stdout").strip()
+def work_in(notebook: NotebookNode, outline: Outline) -> Work:
+    answers, elsewhere = _sort_additions(notebook, outline)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    cell_of = {function: cell.source for cell in cells for function in functions_in(cell.source)}  # the last one wins
+    code = {}
+    for name, question in outline.written.items():
+        sources = [cell_of.get(function, f"# No cell has 'def {function}'.") for function in question.functions]
+        code[name] = "\n\n".join(dict.fromkeys(sources))
+    lines = {line.rstrip() for cell in notebook.cells for line in cell.source.splitlines()}
+    headings = outline.automatic | {name: question.heading for name, question in outline.written.items()}
+    return Work(
+        answers={name: _joined(added) for name, added in answers.items()},
+        code=code,
+        results=_joined([_shown(cell) for cell in cells if cell.source not in outline.code]),
+        elsewhere=_joined(elsewhere),
+        missing=[name for name, heading in headings.items() if heading not in lines],
+    )
+
+
+def _sort_additions(notebook: NotebookNode, outline: Outline) -> tuple[dict[str, list[str]], list[str]]:
+    """The lines under each written question's heading, in whatever cell they were typed, and those under none."""
+    question_under = {question.heading: name for name, question in outline.written.items()}
+    prose = set(outline.prose)
+    answers: dict[str, list[str]] = {}
+    elsewhere: list[str] = []
+    place = elsewhere
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            is_graded = place is elsewhere and set(functions_in(cell.source)) & set(outline.functions)
+            if not is_graded and not _was_handed_out(cell.source, outline):
+                place += [cell.source, ""]
+            continue
+        for line in [*map(str.rstrip, cell.source.splitlines()), ""]:
+            if line in question_under:
+                place = answers.setdefault(question_under[line], [])
+            elif line not in prose:
+                place.append(line)
+            elif line == _END or line.startswith("#"):
+                place = elsewhere
+    return answers, elsewhere
+
+
+def _was_handed_out(code: str, outline: Outline) -> bool:
+    """As it is, but for the student's id."""
+    handed_out = [*outline.code, *outline.experiments]
+    return _STUDENT_ID.sub("", code).strip() in (_STUDENT_ID.sub("", cell).strip() for cell in handed_out)
+
+
+def _shown(cell: NotebookNode) -> str:
+    """The text and tables that a cell showed on the student's machine. A figure shows as its size."""
+    texts = []
+    for output in cell.get("outputs", []):
+        if output.get("name") == "stdout":
+            texts.append(output.get("text", ""))
+        elif "text/plain" in output.get("data", {}):
+            texts.append(output["data"]["text/plain"] + "\n")
+        elif "ename" in output:
+            texts.append(f"{output['ename']}: {output.get('evalue', '')}\n")
+    return "".join(texts)
+
+
+def _joined(lines: list[str]) -> str:
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")

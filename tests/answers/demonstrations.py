@@ -1,9 +1,20 @@
+import inspect
+
+from icl import variants
+
+
+def as_in_the_book(variant):
+    """The body of one of the package's own variants, which a chapter prints and a student may copy."""
+    return inspect.getsource(variant).partition("\n")[2]
+
+
 LABEL = "d.options[rng.randint(len(d.options))]"
 KEEP = "rng.permutation(len(demos))[: len(demos) * percent // 100]"
 OTHERS = "[option for option in d.options if option != d.output]"
 WORDS = "rng.permutation(WORDS)[: len(demos[0].options)].tolist()"
 WORD = "words[rng.randint(len(words))]"
 SWEEP = 'summary["variant"].str.startswith("correct_")'
+ROWS = f'summary[(summary["task"] == "average") & {SWEEP}]'
 SORT = '.sort_values("percent")'
 
 WITH_REPLACEMENT = (WORDS, "rng.choice(WORDS, len(demos[0].options)).tolist()", "without replacement")
@@ -43,6 +54,7 @@ WRONG = {
         (KEEP, "(np.arange(len(demos) * percent // 100) + rng.randint(len(demos))) % len(demos)", "positions"),
         ("len(demos) * percent // 100", "round(len(demos) * percent / 100)", "Keep exactly"),
         ("wrong[rng.randint(len(wrong))]", "wrong[0]", "uniformly from its wrong options"),
+        ("replace(d, output=", "replace(d, options=tuple(wrong), output=", "the options"),
         ("    return varied", "    return [varied[i] for i in rng.permutation(len(varied))]", "in order"),
     ],
     "other_words": [
@@ -54,6 +66,7 @@ WRONG = {
         (WORDS, "WORDS[: len(demos[0].options)]", "same words"),
         (WORDS, "rng.shuffle(WORDS) or WORDS[: len(demos[0].options)]", "rng.shuffle"),
         (WORDS, "WORDS", "Draw the words once"),
+        (WORDS, "np.roll(WORDS, rng.randint(len(WORDS)))[: len(demos[0].options)].tolist()", "same few sets"),
         (WORDS, "rng.permutation(WORDS)[: len({d.output for d in demos})].tolist()", "Count the options"),
         (WORD, "words[d.options.index(d.output)]", "mapping survives"),
         (WORD, "words[d.options.index(demos[rng.randint(len(demos))].output)]", "uniformly"),
@@ -62,6 +75,12 @@ WRONG = {
     "curve": [
         ('(summary["task"] == "average") & ', "", "only the average rows"),
         ('summary["task"] == "average"', 'summary["task"] != "average"', "only the average rows"),
+        (ROWS, f"summary[{SWEEP}].tail(4)", "only the average rows"),
+        (ROWS, f"summary[{SWEEP}].drop_duplicates('variant', keep='last')", "only the average rows"),
+        (ROWS, f"summary[{SWEEP}].iloc[4:8]", "wherever they stand"),
+        (ROWS, f"{ROWS}.tail(4)", "however many"),
+        (ROWS, f"summary[{SWEEP}].sort_values('score').drop_duplicates('variant', keep='last')", "by their task"),
+        (ROWS, f"{ROWS}.assign(low=0)", "as they are"),
         (SWEEP, '(summary["variant"] != "none")', "ValueError"),
         (".astype(int)", "", "an integer"),
         (".astype(int)", ".astype(int) / 100", "an integer"),
@@ -78,6 +97,7 @@ WRONG = {
 RIGHT = {
     "random_labels": [
         "return [icl.Example(d.input, rng.choice(d.options), d.options) for d in demos]",
+        as_in_the_book(variants.random),
         """
         demos = list(demos)
         for i, u in enumerate(rng.random_sample(len(demos))):
@@ -86,6 +106,7 @@ RIGHT = {
         """,
     ],
     "percent_correct": [
+        as_in_the_book(variants.correct),
         """
         varied = list(demos)
         for i in rng.choice(len(demos), len(demos) - int(len(demos) * percent / 100), replace=False):

@@ -3,7 +3,8 @@ INSIDE = "-margin <= low and high <= margin"
 OUTSIDE = "low > margin or high < -margin"
 ITEM = '["task", "seed", "item"]'
 RUN = '["task", "variant", "seed", "label"]'
-SHUFFLED = '" ".join(rng.permutation(d.input.split()))'
+ORDER = "rng.permutation(d.input.split())"
+SHUFFLED = f'" ".join({ORDER})'
 MINE = "sorted(demos, key=lambda d: d.output)"
 
 WRONG = {
@@ -93,11 +94,18 @@ WRONG = {
         (SHUFFLED, SHUFFLED.replace("rng.", "np.random."), "Use rng, not np.random"),
         (SHUFFLED, f"{SHUFFLED} if d is demos[0] else d.input", "every input"),
         (SHUFFLED, "d.input", "not shuffled"),
+        (ORDER, "np.roll(d.input.split(), rng.randint(1, len(d.input.split())))", "any order"),
+        (ORDER, "[d.input.split()[0], *rng.permutation(d.input.split()[1:])]", "any order"),
+        (ORDER, "[*rng.permutation(d.input.split()[:4]), *d.input.split()[4:]]", "long input"),
+        ("return [", "state = rng.get_state()\n    return [rng.set_state(state) or ", "each input afresh"),
     ],
     "my_variant": [
         (MINE, "demos", "changes nothing"),
         (MINE, "[replace(d, options=d.options[::-1]) for d in demos]", "changes nothing"),
         (MINE, '[replace(d, input=d.input + " ") for d in demos]', "changes nothing"),
+        (MINE, '[replace(d, input="x", output="x") for d in demos]', "one thing"),
+        (MINE, '[replace(d, input="x", output=d.options[0]) for d in demos]', "one thing"),
+        (MINE, "[replace(d, input=str(rng.rand()), output=rng.label(d.options)) for d in demos]", "one thing"),
         (MINE, "demos[:8]", "number of demonstrations"),
         (MINE, '[replace(d, output="") for d in demos]', "pair format"),
         (MINE, "[demos[i] for i in np.random.permutation(len(demos))]", "Use rng, not np.random"),
@@ -185,10 +193,22 @@ RIGHT = {
         return varied
         """,
         'return [replace(d, input=" ".join(sorted(d.input.split(), key=lambda _: rng.rand()))) for d in demos]',
+        """
+        def another_order(words):
+            new = list(rng.permutation(words))
+            return new if new != words or len(set(words)) == 1 else another_order(words)
+        return [replace(d, input=" ".join(another_order(d.input.split()))) for d in demos]
+        """,
     ],
     "my_variant": [
         "return [replace(d, output=d.output.upper()) for d in demos]",
         'return [replace(d, input=" ".join(d.input.split()[:3])) for d in demos]',
         "return [demos[rng.randint(len(demos))]] * len(demos)",
+        'return [replace(d, output="x") for d in demos]',
+        "return [replace(d, output=rng.label(rng.words[:4])) for d in demos]",
+        "return [replace(d, input=rng.sentences(d.input, 1)[0]) for d in demos]",
+        "return [replace(d, input=d.output, output=d.input) for d in demos]",
+        "return [replace(d, input=d.input[::-1], output=d.output[::-1]) for d in demos]",
+        "return [d for d in rng.task.train if d.output == demos[0].output][: len(demos)]",
     ],
 }

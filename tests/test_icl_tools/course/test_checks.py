@@ -6,13 +6,13 @@ from answers import demonstrations, replication, scoring
 from coursework import answer_cell, edited, rewritten, solution
 
 from icl_tools.course import assignments
-from icl_tools.course.grader import failures
+from icl_tools.course.grading import failures
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::icl.IclWarning")
 ANSWERS = {"scoring": scoring, "demonstrations": demonstrations, "replication": replication}
 WRONG = [(name, q, edit) for name, module in ANSWERS.items() for q, edits in module.WRONG.items() for edit in edits]
 RIGHT = [(name, q, body) for name, module in ANSWERS.items() for q, bodies in module.RIGHT.items() for body in bodies]
-QUESTIONS = [(name, q.name) for name in assignments.names() for q in assignments.questions(name) if not q.written]
+QUESTIONS = [(name, q.name) for name in assignments.names() for q in assignments.find(name).questions if not q.written]
 
 
 def check(folder, question, change):
@@ -36,7 +36,7 @@ def test_the_solution_earns_everything_and_the_stub_nothing(week, name, question
     assert len(ANSWERS[name].WRONG[question]) >= 5 and len(ANSWERS[name].RIGHT[question]) >= 2
     solved = check(week(name), question, str)
     assert solved.score == solved.possible > 0, solved.summary()
-    [text] = [q.text for q in assignments.questions(name) if q.name == question]
+    [text] = [q.text for q in assignments.find(name).questions if q.name == question]
     assert f", {solved.possible} points*" in text
     assert check(week(name), question, lambda code: rewritten(code, "...")).score == 0
 

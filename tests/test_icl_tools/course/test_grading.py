@@ -2,7 +2,9 @@
 
 import csv
 import json
+import re
 import shutil
+import string
 import time
 import zipfile
 from types import SimpleNamespace
@@ -16,8 +18,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
-from icl_tools.course import grader, sheet, submissions
-from icl_tools.course.outline import read_outline
+from icl_tools.course import grading, submissions
+from icl_tools.course.assignments import Outline
 
 FULL = {"random_labels": "4", "percent_correct": "7", "other_words": "4", "curve": "3", "automatic": "18"}
 PLACEHOLDER = "_Type your answer here, replacing this text._"
@@ -38,7 +40,7 @@ def inbox(tmp_path):
 def grade(cli, folder, inbox, tmp_path):
     """Grades the inbox, and returns the sheet's rows by submission."""
 
-    def run(*options):
+    def run(*options, folder=folder):
         out = tmp_path / "marks.csv"
         status, _, errors = cli("grade", inbox, "--autograder", folder / "autograder.zip", "--out", out, *options)
         assert status == 0, errors
@@ -50,7 +52,7 @@ def grade(cli, folder, inbox, tmp_path):
 
 @pytest.fixture
 def no_kernel(monkeypatch):
-    monkeypatch.setattr(grader.Grader, "marks", lambda *_: grader.Marks({"curve": 3}, 3, [], ""))
+    monkeypatch.setattr(grading.Grader, "marks", lambda *_: grading.Marks({"curve": 3}, 3, [], ""))
 
 
 def starting_with(code, notebook):
@@ -68,10 +70,10 @@ def answers(notebook):
     return [cell for cell in notebook.cells if cell.source == PLACEHOLDER]
 
 
+@pytest.mark.end_to_end
 def test_each_mistake_with_chance_loses_its_points_and_is_named(grade, folder, inbox):
     mistakes = {
         "replacement": [("other_words", wrong.WITH_REPLACEMENT)],
-        "three": [("other_words", wrong.ALWAYS_THREE)],
         "global": [
             ("random_labels", wrong.GLOBAL_LABELS),
             ("percent_correct", wrong.GLOBAL_POSITIONS),
@@ -86,14 +88,15 @@ def test_each_mistake_with_chance_loses_its_points_and_is_named(grade, folder, i
         for question, (_, _, message) in made:
             assert any(line.startswith(question) and message in line for line in row["feedback"].splitlines())
     marks = {name: [int(rows[f"{name}.ipynb"][column]) for column in FULL] for name in mistakes}
-    assert marks == {"replacement": [4, 7, 0, 3, 14], "three": [4, 7, 0, 3, 14], "global": [0, 1, 0, 3, 4]}
+    assert marks == {"replacement": [4, 7, 0, 3, 14], "global": [0, 1, 0, 3, 4]}
 
 
+@pytest.mark.end_to_end
 def test_broken_submissions_get_a_row_that_says_so_and_the_others_their_marks(
     grade, folder, inbox, tmp_path, monkeypatch
 ):
     looping = tmp_path / "pid"  # once the loop has started, the grader's clock jumps past the limit
-    monkeypatch.setattr(grader, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 999 * looping.exists()))
+    monkeypatch.setattr(grading, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 999 * looping.exists()))
     loop = f"import os\nopen('pid', 'w').write(str(os.getpid()))\nos.rename('pid', {str(looping)!r})\nwhile True: pass"
     notebook = starting_with(loop, completed(folder))
     answers(notebook)[0].source = "Written before the loop."
@@ -117,8 +120,9 @@ def test_broken_submissions_get_a_row_that_says_so_and_the_others_their_marks(
     assert not psutil.pid_exists(kernel) or psutil.Process(kernel).status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.end_to_end
 def test_a_submission_past_the_limit_of_memory_is_stopped(grade, folder, inbox, monkeypatch):
-    monkeypatch.setattr(grader, "MEMORY", 10**7)
+    monkeypatch.setattr(grading, "MEMORY", 10**7)
     nbformat.write(completed(folder), inbox / "a.ipynb")
     assert grade()["a.ipynb"]["status"] == "out of memory"
 
@@ -178,21 +182,117 @@ def test_answers_and_results_are_gathered_and_stay_text(grade, folder, inbox, no
 
 
 def test_an_answer_is_found_wherever_it_was_typed_under_its_question(folder):
-    outline = read_outline(folder / "autograder.zip")
-    heading = outline.written["explain"]
+    outline = Outline.read(folder / "autograder.zip")
+    heading = outline.written["explain"].heading
     notebook = completed(folder)
     for cell in notebook.cells:
         cell.metadata, cell.source = {}, cell.source.replace("<!-- END QUESTION -->", "")
     cell_with(notebook, heading).source += "\n\nIn the question."
     answers(notebook)[1].source += "\nUnder the placeholder."
-    assert submissions.answer(notebook, heading, outline) == "In the question.\n\nUnder the placeholder."
+    work = submissions.work_in(notebook, outline)
+    assert (work.answers["explain"], work.elsewhere) == ("In the question.\n\nUnder the placeholder.", "")
     notebook.cells.remove(cell_with(notebook, heading))
-    assert "Open it" in submissions.answer(notebook, heading, outline)
+    work = submissions.work_in(notebook, outline)
+    assert (work.missing, work.elsewhere) == (["explain"], "Under the placeholder.")
+
+
+@pytest.mark.parametrize("name", ["scoring", "demonstrations", "replication"])
+def test_a_new_cell_reaches_the_sheet_wherever_it_stands(week, name):
+    outline, notebook = Outline.read(week(name) / "autograder.zip"), signed(completed(week(name)), "a1")
+    assert submissions.work_in(notebook, outline).elsewhere == ""
+    places = range(len(notebook.cells) + 1)
+    for i in reversed(places):
+        outputs = [
+            new_output("stream", text=f"printed {i}.\n"),
+            new_output("execute_result", {"text/plain": f"table {i}."}),
+        ]
+        notebook.cells[i:i] = [new_markdown_cell(f"text {i}."), new_code_cell(f"# code {i}.", outputs=outputs)]
+    work = submissions.work_in(notebook, outline)
+    written = "\n".join([*work.answers.values(), work.elsewhere])
+    for i in places:
+        assert written.count(f"text {i}.") == written.count(f"# code {i}.") == 1
+        assert f"printed {i}.\ntable {i}." in work.results
+
+
+def test_work_outside_the_questions_is_noted_and_so_is_an_experiment_that_was_not_run(grade, folder, inbox, no_kernel):
+    notebook = signed(completed(folder), "a1")
+    nbformat.write(notebook, inbox / "not run.ipynb")
+    experiment = cell_with(signed(notebook := completed(folder), "b2"), "icl.Experiment(")
+    experiment.source, experiment.metadata = experiment.source.replace("n_eval=24", "n_eval=96"), {}
+    experiment.outputs = [new_output("stream", text="On 96 items.")]
+    notebook.cells.append(new_markdown_cell("My answer to 6."))
+    nbformat.write(notebook, inbox / "own.ipynb")
+    not_run, own = grade().values()
+    assert not_run["notes"] == "No experiment's output is saved in the notebook."
+    assert own["elsewhere"] == f"{experiment.source}\n\nMy answer to 6." and own["results"] == "On 96 items."
+    assert "'elsewhere'" in own["notes"] and "No experiment" not in own["notes"]
+
+
+def test_the_sheet_has_a_total_each_maximum_and_the_code_that_the_rubric_asks_about(grade, week, inbox, no_kernel):
+    folder = week("replication")
+    nbformat.write(completed(folder), inbox / "a.ipynb")
+    (inbox / "b.pdf").write_text("%PDF")
+    notebook = completed(folder)
+    notebook.cells.append(new_code_cell("def my_variant(demos, rng):\n    return demos[::-1]"))
+    nbformat.write(notebook, inbox / "c.ipynb")
+    first, unreadable, last = grade(folder=folder).values()
+
+    written = {name.removesuffix("_answer") for name in first if name.endswith("_answer")}
+    rubric = (folder / "rubric.md").read_text()
+    maxima = [first[f"{name}_out_of"] for name in re.findall(r"for the column `(\w+)`", rubric)]
+    assert maxima == re.findall(r"minutes, (\d+) points", rubric) and len(maxima) == len(written)
+    assert int(first["total_out_of"]) == int(first["out_of"]) + sum(map(int, maxima))
+
+    letters = [before + letter for before in ["", "A"] for letter in string.ascii_uppercase]
+    column = dict(zip(letters, first, strict=False))
+    for number, row in [(2, first), (4, last)]:
+        assert re.fullmatch(rf"=[A-Z]+{number}(\+[A-Z]+{number})*", row["total"])
+        assert {column[name] for name in re.findall("[A-Z]+", row["total"])} == {"automatic", *written}
+    assert unreadable["total"] == ""
+
+    assert "rng.permutation(d.input.split())" in first["report_code"] and "sorted(demos" in first["report_code"]
+    assert "demos[::-1]" in last["report_code"] and "sorted(demos" not in last["report_code"]
+
+
+def test_a_notebook_from_a_handout_with_fewer_questions_says_so(grade, folder, inbox, no_kernel):
+    notebook = completed(folder)
+    del notebook.cells[notebook.cells.index(cell_with(notebook, "## 5. Sweep")) :]
+    nbformat.write(notebook, inbox / "a.ipynb")
+    row = grade()["a.ipynb"]
+    assert row["status"] == "graded, questions missing" and "handout: curve, explain." in row["notes"]
+
+
+def test_a_file_that_appears_during_grading_is_kept_and_so_are_the_marks(cli, folder, inbox, tmp_path, monkeypatch):
+    def marks(*_):
+        (tmp_path / "marks.csv").write_text("Typed meanwhile.")
+        return grading.Marks({"curve": 3}, 3, [], "")
+
+    monkeypatch.setattr(grading.Grader, "marks", marks)
+    nbformat.write(completed(folder), inbox / "a.ipynb")
+    status, output, _ = cli("grade", inbox, "--autograder", folder / "autograder.zip", "--out", tmp_path / "marks.csv")
+    assert status == 0 and (tmp_path / "marks.csv").read_text() == "Typed meanwhile."
+    assert output.endswith("marks.new.csv\n") and '"a.ipynb","","graded"' in (tmp_path / "marks.new.csv").read_text()
+
+
+def test_a_zip_of_this_release_is_read_for_good_and_an_earlier_one_is_refused_with_the_step(cli, inbox, tmp_path):
+    written = {"why": {"heading": "## 2", "points": 2, "functions": ["f"]}}
+    cells = {"prose": [], "code": [], "experiments": []}
+    outlines = {
+        "this.zip": {"assignment": "a", "automatic": {"q": "## 1"}, "written": written, "functions": ["f"], **cells},
+        "7edd11b.zip": {"assignment": "a", "automatic": ["q"], "written": {"why": "## 2"}, "lines": []},
+    }
+    for name, outline in outlines.items():
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("outline.json", json.dumps(outline))
+    assert Outline.read(tmp_path / "this.zip").written["why"].points == 2
+    (inbox / "a.ipynb").touch()
+    status, _, errors = cli("grade", inbox, "--autograder", tmp_path / "7edd11b.zip", "--out", tmp_path / "marks.csv")
+    assert status == 2 and "another version" in errors and "icl assignment NAME" in errors
 
 
 @given(st.text("=+-@ \t\r\n01e./a'"))
 def test_no_text_becomes_a_formula_or_another_number(text):
-    shown = sheet.as_text(text)
+    shown = grading.as_text(text)
     assert shown in (text, f"'{text}") and not shown.lstrip().startswith(("=", "+", "-", "@"))
     if shown.isdecimal():
         assert str(int(shown)) == text
@@ -214,5 +314,6 @@ def test_the_command_warns_and_never_replaces_a_sheet(cli, folder, inbox, tmp_pa
         assert status == 2 and words in errors
     status, _, errors = run()
     assert status == 0 and "runs the students' code" in errors
+    assert run()[0] == 2
     (tmp_path / "marks.csv").write_text("Typed marks.")
     assert run()[0] == 2 and (tmp_path / "marks.csv").read_text() == "Typed marks."

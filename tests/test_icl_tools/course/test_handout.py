@@ -2,19 +2,25 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 from unittest import mock
 
 import nbformat
+import pandas as pd
 import pytest
 import yaml
-from conftest import python
-from coursework import cell_with, completed, saved_by_conda, solution
+from conftest import ROOT, python
+from coursework import answer_cell, cell_with, completed, saved_by_conda, solution
+from nbformat.v4 import new_markdown_cell
 
+import icl
 from icl_tools.course import assignments
+from icl_tools.course.assignments import Outline
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")  # otter's own use of pandas is deprecated
 POINTS = {"scoring": 20, "demonstrations": 18, "replication": 29}  # those graded automatically
@@ -40,22 +46,48 @@ def code_of(notebook):
 
 
 def points(results):
+    """The points, and the classes of the errors that the notebook's cells raised."""
     report = json.loads(results.read_text())
-    assert "output" not in report  # no cell has failed
-    return sum(test["score"] for test in report["tests"] if "max_score" in test)
+    errors = set(re.findall(r"A cell raised (\w+)", report.get("output", "")))
+    return sum(test["score"] for test in report["tests"] if "max_score" in test), errors
 
 
+def insert(notebook, question, above="", inside=""):
+    cell = answer_cell(notebook, question)
+    cell.source = f"{above}\n{cell.source}".replace("# BEGIN SOLUTION", inside).lstrip()
+
+
+def with_what_only_the_student_has(name, notebook):
+    """Right answers that pass after Run All on a machine with a model, other files, and other libraries."""
+    if name == "scoring":
+        insert(notebook, "prompt", above="%%time\nnotes = open('my notes.txt').read()", inside="print(notes)")
+        insert(notebook, "loss", above="import only_on_my_laptop, math", inside="assert math.e")
+        insert(notebook, "predict", above="type Pair = tuple[str, str]\nprint(f'{ {'a': 1}['a'] }')")  # Python 3.12
+        insert(notebook, "f1", above="model.config\n%load_ext only_on_my_laptop")
+    if name == "demonstrations":
+        insert(notebook, "random_labels", above="mine = icl.Experiment(tasks='bundled-topic').run()\nmine.head()")
+        insert(notebook, "other_words", inside="import only_on_my_laptop; display(mine)")
+        answer_cell(notebook, "curve").metadata.tags = ["otter_ignore", "experiment"]  # as a copied cell keeps them
+    if name == "replication":
+        insert(notebook, "accuracy", above="print(large.shape)", inside="assert set(large) >= set(scores)")
+        insert(notebook, "leaning", above="table.head()", inside="assert len(runs) and len(small)")
+    return notebook
+
+
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("name", POINTS)
-def test_otter_run_gives_full_marks_whatever_the_kernel_and_the_file_are_called(week, name, tmp_path):
+def test_what_passes_after_run_all_earns_full_marks_whatever_its_kernel_and_file_are_called(week, name, tmp_path):
     from otter.cli import cli as otter
 
-    nbformat.write(saved_by_conda(completed(week(name))), submission := tmp_path / f"{name} (1).ipynb")
+    notebook = with_what_only_the_student_has(name, saved_by_conda(completed(week(name))))
+    nbformat.write(notebook, submission := tmp_path / f"{name} (1).ipynb")
     (foreign := tmp_path / "kernels" / "python3").mkdir(parents=True)
     (foreign / "kernel.json").write_text(json.dumps({"argv": ["another-python"], "display_name": "Another"}))
     with mock.patch.dict(os.environ, JUPYTER_PATH=str(tmp_path)):
         arguments = ["run", "--autograder", week(name) / "autograder.zip", "--output-dir", tmp_path, submission]
         otter(map(str, arguments), standalone_mode=False)
-    assert points(tmp_path / "results.json") == POINTS[name]
+    earned, errors = points(tmp_path / "results.json")
+    assert earned == POINTS[name] and bool(errors) == (name != "replication")  # its cells need only published scores
 
 
 def test_a_renamed_notebook_keeps_its_checks(week, tmp_path, monkeypatch):
@@ -67,6 +99,7 @@ def test_a_renamed_notebook_keeps_its_checks(week, tmp_path, monkeypatch):
     assert [check.passed_all for check in checks] == [True] * 4
 
 
+@pytest.mark.end_to_end
 def test_on_otters_path_for_colab_one_cell_installs_and_the_checks_run(week, tmp_path):
     """Colab has the notebook in no file, and only what the student uploads. pip installs into a folder apart."""
     folder = week("demonstrations")
@@ -79,11 +112,12 @@ def test_on_otters_path_for_colab_one_cell_installs_and_the_checks_run(week, tmp
     assert output.count("All test cases passed") == 4
 
 
+@pytest.mark.end_to_end
 def test_the_zip_alone_builds_a_grader(week, tmp_path):
     """As Gradescope does, but with uv in the place of conda. It downloads what the zip's environment.yml names."""
     uv = pytest.importorskip("uv").find_uv_bin()
     source, executable = tmp_path / "source", tmp_path / "env" / "bin" / "python"
-    shutil.unpack_archive(week("demonstrations") / "autograder.zip", source)
+    shutil.unpack_archive(week("replication") / "autograder.zip", source)
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "ICL_"))}
 
     def run(*command):
@@ -96,19 +130,20 @@ def test_the_zip_alone_builds_a_grader(week, tmp_path):
     run(uv, "pip", "install", "--python", executable, *requirements)
     installed = {line.partition("==")[0] for line in run(uv, "pip", "freeze", "--python", executable).splitlines()}
     assert {"numpy", "scikit-learn"} <= installed
-    assert not installed & {"torch", "transformers", "datasets", "jupyter-book", "altair"}
+    assert not installed & {"torch", "transformers", "datasets", "jupyter-book", "altair", "peft"}
 
     for folder in ("submission", "results"):
         (tmp_path / folder).mkdir()
     (tmp_path / "submission_metadata.json").write_text("{}")
-    notebook = saved_by_conda(completed(week("demonstrations")))
+    notebook = saved_by_conda(completed(week("replication")))
     imports = cell_with(notebook, "import icl")
     imports.source = f"import torch\n{imports.source}"  # the student has it, and this grader does not
     nbformat.write(notebook, tmp_path / "submission" / "mine.ipynb")
     run(executable, "-c", (source / "run_otter.py").read_text().replace('"/autograder"', repr(str(tmp_path))))
-    assert points(tmp_path / "results" / "results.json") == POINTS["demonstrations"]
+    assert points(tmp_path / "results" / "results.json") == (POINTS["replication"], set())
 
 
+@pytest.mark.end_to_end
 def test_what_students_install_has_the_package_and_the_scores_but_no_answers(week, tmp_path):
     student = week("replication") / "student"
     install = ["-m", "pip", "install", "--no-deps", "--no-index", "--no-compile", "--target", tmp_path]
@@ -118,6 +153,8 @@ def test_what_students_install_has_the_package_and_the_scores_but_no_answers(wee
     assert not list(tmp_path.rglob("*.ipynb"))
     everything = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"1 point:" not in everything and b"def paired_interval" not in everything
+    assert (tmp_path / f"icl_companion-{icl.__version__}.dist-info").is_dir()
+    assert not list(tmp_path.glob("icl_tools/book")) and not list(tmp_path.glob("icl_tools/check"))
     assert b"Requires-Dist: torch" in everything and b"Requires-Dist: jupyter-book" not in everything
 
 
@@ -146,5 +183,87 @@ def test_a_folder_with_work_in_it_is_never_overwritten(cli, tmp_path):
     (work := tmp_path / "student" / "README.md").parent.mkdir()
     work.write_text("Mine.")
     status, _, errors = cli("assignment", "scoring", "--out", tmp_path)
-    assert status == 2 and "exists already" in errors
+    assert status == 2 and "would be overwritten" in errors
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [work] and work.read_text() == "Mine."
+
+
+def test_a_file_that_appears_while_the_assignment_is_made_is_kept(cli, tmp_path, monkeypatch):
+    def rubric(_):
+        (tmp_path / "rubric.md").write_text("Mine.")
+        return "Made."
+
+    monkeypatch.setattr(assignments.Assignment, "rubric", rubric)
+    status, output, _ = cli("assignment", "scoring", "--out", tmp_path)
+    assert status == 0 and "rubric.new.md" in output
+    assert [(tmp_path / name).read_text() for name in ("rubric.md", "rubric.new.md")] == ["Mine.", "Made."]
+
+
+def test_an_edited_source_is_used_or_asked_about_but_never_ignored(cli, week, tmp_path, monkeypatch):
+    shutil.copytree(week("scoring"), tmp_path / "week1")
+    shutil.copytree(ROOT / "assignments", tmp_path / "assignments")  # a clone, beside an installed package
+    monkeypatch.chdir(tmp_path)
+    assert assignments.find("scoring").name == "scoring"
+    notebook = nbformat.read("assignments/scoring.ipynb", 4)
+    question = notebook.cells.index(cell_with(notebook, "## 5. Explain"))
+    notebook.cells.insert(question + 1, new_markdown_cell("Say also what `macro_f1` does with a tie."))
+    nbformat.write(notebook, "assignments/scoring.ipynb")
+
+    status, _, errors = cli("assignment", "scoring", "--out", "week1")
+    assert status == 2 and str(Path("assignments/scoring.ipynb")) in errors
+    assert cli("assignment", "assignments/scoring.ipynb", "--out", "week1")[0] == 0
+    for file in ("student/scoring.ipynb", "rubric.md"):
+        assert "with a tie" in (tmp_path / "week1" / file).read_text()
+    assert "1 point:" in (tmp_path / "week1" / "rubric.md").read_text()
+    assert Outline.read(tmp_path / "week1" / "autograder.zip").written["explain"].functions == ["macro_f1"]
+    status, _, errors = cli("assignment", "demonstrations", "--out", "week1")
+    assert status == 2 and "another assignment" in errors
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"cells"', "cells", "Cannot read"),
+        ("# ASSIGNMENT CONFIG", "# Mine", "not an assignment's source"),
+        ("name: scoring", "name: ../scoring", "one-word name"),
+        ("name: explain", "nam: explain", "has no name"),
+        ("# END QUESTION", "# The end", "otter cannot read"),
+        ("name: explain", "name: results", "two columns 'results'"),
+    ],
+)
+def test_a_mistake_in_a_source_is_named_and_nothing_is_written(cli, tmp_path, old, new, words):
+    (source := tmp_path / "mine.ipynb").write_text((ROOT / "assignments/scoring.ipynb").read_text().replace(old, new))
+    status, _, errors = cli("assignment", source, "--out", tmp_path / "week")
+    assert status == 2 and words in errors and not list(tmp_path.glob("week/*"))
+
+
+@pytest.mark.parametrize("name", POINTS)
+def test_what_is_handed_out_uses_only_names_that_never_change(week, name):
+    stable = {"icl_tools.course.plugin.RunAll", "icl_tools.course.rng_for"}
+    public = {f"icl.{one}" for one in icl.__all__} | {f"icl.plot.{one}" for one in icl.plot.__all__}
+    texts = [cell.source for cell in solution(week(name)).cells + completed(week(name)).cells]
+    with zipfile.ZipFile(week(name) / "autograder.zip") as archive:
+        files = [member for member in archive.namelist() if member.endswith((".py", "otter_config.json"))]
+        text = "\n".join(texts + [archive.read(member).decode() for member in files])
+    used = set(re.findall(r"(?<!from )\bicl(?:_tools)?(?:\.\w+)+", text))
+    for module, names in re.findall(r"from (icl[\w.]*) import (.*)", text):
+        used |= {f"{module}.{one}" for one in names.split(", ")}
+    assert "icl_tools.course.plugin.RunAll" in used and used <= public | stable
+    assert all(f"`{one}`" in (ROOT / "book" / "instructors.md").read_text() for one in stable)
+
+
+def test_the_plot_of_the_sweep_draws_each_interval_from_low_to_high(week, monkeypatch):
+    import matplotlib.pyplot as plt
+
+    variants = ["none", "random_labels", "other_words", "correct_0", "correct_100"]
+    summary = pd.DataFrame({"task": "average", "variant": variants, "score": [5, 5, 5, 5, 96]})
+    summary = summary.assign(low=[0, 0, 0, 0, 70], high=[30, 30, 30, 30, 100])  # cut at either end
+    monkeypatch.setattr(icl.Experiment, "run", lambda _: None)
+    monkeypatch.setattr(icl, "summarise", lambda _: summary)
+    monkeypatch.setattr(icl, "compare", lambda *_: summary.assign(difference=0))
+    variables = {}
+    for cell in solution(week("demonstrations")).cells:
+        if cell.cell_type == "code" and "grader" not in cell.source:
+            exec(cell.source, variables)
+    [whiskers] = plt.gca().collections
+    plt.close()
+    assert [ends.tolist() for ends in whiskers.get_segments()] == [[[0, 0], [0, 30]], [[100, 70], [100, 100]]]
