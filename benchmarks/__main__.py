@@ -13,7 +13,7 @@ def main(
     model: Annotated[list[str] | None, typer.Option(help="GPT-2 or Llama models. Repeat it for several.")] = None,
     items: Annotated[int | None, typer.Option(help="100 for GPT-2 124M, and else 32.")] = None,
     rounds: int = 1,
-    against: Annotated[str | None, typer.Option(help="A commit whose engine is timed too.")] = None,
+    against: Annotated[str | None, typer.Option(help="A commit, or a folder, whose engine is timed too.")] = None,
     sample: Annotated[int, typer.Option(help="What the two slowest peers score: items, and requests.")] = 1,
     device: Annotated[str, typer.Option(help="Any but cpu runs make gpu-check.")] = "cpu",
     profile: bool = False,

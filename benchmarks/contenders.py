@@ -2,11 +2,7 @@
 
 import importlib
 import inspect
-import io
-import subprocess
 import sys
-import tempfile
-import zipfile
 from collections.abc import Callable, Sequence
 from typing import Any
 from unittest.mock import patch
@@ -15,6 +11,7 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import DynamicCache
 
+from benchmarks.commits import engines_of, source_of
 from icl.common.errors import IclError
 from icl.engines.tree import TreeScorer
 from icl.scoring import Request, common_length
@@ -26,22 +23,18 @@ def tree(model: Any, engine: type[TreeScorer] = TreeScorer) -> Score:
     scorer = engine(model)
 
     def score(requests: Sequence[Request]) -> list[float]:
-        scorer._cached = []  # no timing may profit from the one before
+        scorer._cached = ()  # no timing may profit from the one before
         return scorer.score(requests)
 
     return score
 
 
-def engine_at(commit: str) -> type[TreeScorer]:
-    """The tree engine of another commit of this repository, imported beside today's."""
-    archive = subprocess.run(["git", "archive", "--format=zip", commit, "icl"], capture_output=True)
-    if archive.returncode:
-        raise IclError(f"git finds no commit {commit} here. Run this in a full clone.")
-    with tempfile.TemporaryDirectory() as folder, patch.dict(sys.modules), patch("sys.path", [folder, *sys.path]):
-        zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)
+def engine_at(version: str) -> type[TreeScorer]:
+    """The tree engine of another commit or folder, imported beside today's."""
+    with source_of(version) as source, patch.dict(sys.modules), patch("sys.path", [str(source), *sys.path]):
         for name in [name for name in sys.modules if name.partition(".")[0] == "icl"]:
             del sys.modules[name]
-        engine: type[TreeScorer] = importlib.import_module("icl.scoring.tree").TreeScorer
+        engine: type[TreeScorer] = importlib.import_module(f"{engines_of(source)}.tree").TreeScorer
     return engine
 
 

@@ -1,6 +1,7 @@
 """Random models and requests, so that nothing is downloaded. Speed depends on their shapes alone."""
 
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from icl.scoring import Request
+from icl.tasks import Example, Task
 
 OPTIONS = 3
 _TINY = {"vocab_size": 256, "hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -39,14 +41,29 @@ def sharp_model(shape: dict[str, Any], device: torch.device, dtype: torch.dtype)
     return made.to(device, dtype)
 
 
-def save(made: Any, folder: Path) -> str:
-    """As a model's folder, with a tokenizer that has a token for each byte."""
+def byte_tokenizer() -> Any:
     letters = sorted(pre_tokenizers.ByteLevel.alphabet())
     tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(letters)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer)
+
+
+def save(made: Any, folder: Path, tokenizer: Any = None) -> str:
+    """As a model's folder. Unless a tokenizer is given, each byte is a token."""
+    (tokenizer or byte_tokenizer()).save_pretrained(folder)
     made.save_pretrained(folder)
     return str(folder)
+
+
+def task(number: int, items: int) -> Task:
+    """Three classes. With a token for each byte, an input has 20 to 50 tokens, and a label 2 to 4."""
+    random, classes = np.random.RandomState(number), ("a", "be", "sea")
+
+    def examples(count: int) -> tuple[Example, ...]:
+        texts = ["".join(random.choice(list(ascii_lowercase), size)) for size in random.randint(20, 51, size=count)]
+        return tuple(Example(text, classes[i % OPTIONS], classes) for i, text in enumerate(texts))
+
+    return Task(f"made-up-{number}", "classification", examples(64), examples(items))
 
 
 def cell(method: str, items: int, k: int = 16) -> list[Request]:

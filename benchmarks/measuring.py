@@ -11,13 +11,13 @@ from transformers.pytorch_utils import Conv1D
 
 from benchmarks.contenders import Score
 from icl.engines import kernels
-from icl.engines.trie import grow
+from icl.engines.trie import TokenTree
 from icl.scoring import Request
 
 
 def operations(model: Any, requests: Sequence[Request]) -> float:
     """The matmul operations that this tree needs. Masked attention is not needed, nor most of the last layer."""
-    tree, config = grow(requests), model.config
+    tree, config = TokenTree.of(requests), model.config
     scored = np.unique(tree.asked_at)
     head = model.get_output_embeddings()
     linear = [module for module in model.modules() if type(module) in (torch.nn.Linear, Conv1D) and module is not head]

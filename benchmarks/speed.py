@@ -13,7 +13,7 @@ from benchmarks import contenders
 from benchmarks.lineup import OURS, Contender, line_up
 from benchmarks.measuring import largest_gap, matmul_rates, operations
 from benchmarks.workloads import Workload, workloads
-from icl.engines.trie import grow
+from icl.engines.trie import TokenTree
 from icl.models.architecture import TOLERANCE
 from icl.models.checkpoint import Checkpoint
 from icl.models.loading import load_model
@@ -48,7 +48,7 @@ def _print_table(seconds: pd.DataFrame, gaps: pd.Series) -> None:
 
 def _print_share(model: Any, work: dict[str, Workload], seconds: float, rates: pd.DataFrame) -> None:
     """`rates` has a column for each library. A busy machine only lowers a rate, so the highest is the machine's."""
-    tokens = sum(len(grow(workload.requests).token) for workload in work.values())
+    tokens = sum(len(TokenTree.of(workload.requests).token) for workload in work.values())
     reached = sum(operations(model, workload.requests) for workload in work.values()) / seconds
     highest = rates.max()
     library, peak = highest.idxmax(), highest.max()

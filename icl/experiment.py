@@ -370,7 +370,7 @@ def _applicable(jobs: list[Job]) -> list[Job]:
 
 # From jobs to scores.
 
-Batch = tuple[Job, str, pd.DataFrame]  # a job, one of its keys, and rows that wait for their losses
+Batch = tuple[Job, str, list[dict[str, Any]]]  # a job, one of its keys, and rows that wait for their losses
 
 
 class Plan:
@@ -493,7 +493,8 @@ class Plan:
                 with open_engine(model, self.options) as engine:
                     for (job, key, rows), nll in engine.score_batches(_batches(jobs, engine.batch_size)):
                         _check_finite(job.cell, nll)
-                        scores = rows.assign(nll=nll, **job.cell._asdict())
+                        columns = {name: [row[name] for row in rows] for name in rows[0]}
+                        scores = pd.DataFrame(job.cell._asdict() | columns | {"nll": nll})
                         if key != UNSTORED:
                             self.store.keep(key, scores)
                         job.rows.add(scores, job.keys[key])
@@ -508,7 +509,7 @@ def _batches(jobs: list[Job], size: int) -> Iterator[tuple[Batch, list[Request]]
             items = [item for item in items if item in missing]
             for start in range(0, len(items), size):
                 rows, requests = job.prompts.build(items[start : start + size])
-                yield (job, key, pd.DataFrame([row | {"rank": rank[row["item"]]} for row in rows])), requests
+                yield (job, key, [row | {"rank": rank[row["item"]]} for row in rows]), requests
 
 
 def _check_finite(cell: Cell, nll: list[float]) -> None:

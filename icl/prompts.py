@@ -119,32 +119,29 @@ class Layout:
         pieces = [self._pieces(example.input, option, first) for option in example.options]
         return max(len(x) + len(y) for x, y in pieces)
 
-    def pairs(
-        self, example: Example, outputs: Sequence[str], first: bool, limit: int | None = None
-    ) -> tuple[list[Request], bool]:
-        """The example with each of `outputs`, in the method's order, and whether it had to be cut.
+    @lru_cache(maxsize=2**16)  # noqa: B019 - every seed and variant asks for the same test items
+    def pairs(self, example: Example, first: bool, limit: int | None = None) -> tuple[list[Request], bool]:
+        """The example with each of its options, in the method's order, and whether it had to be cut.
 
         The input is cut to the same length for all of them. An output is cut only if it alone is too long.
         """
         limit = limit or self.item_limit
-        whole = shown = replace(example, options=tuple(outputs))
-        if self._cuts_fields:
-            shown = shorten(whole, partial(self.full_length, first=first), limit)
+        shown = shorten(example, partial(self.full_length, first=first), limit) if self._cuts_fields else example
         pieces = [self._pieces(shown.input, output, first) for output in shown.options]
         room = limit - max(len(y) for _, y in pieces)
         of_input, of_output = (room, limit) if room > 0 else (limit // 2, limit // 2)
         kept = [(x[:of_input], y[:of_output]) for x, y in pieces]
-        return [self.in_order(x, y) for x, y in kept], kept != pieces or shown != whole
+        return [self.in_order(x, y) for x, y in kept], kept != pieces or shown != example
 
     def cut_length(self, example: Example, first: bool = False) -> int:
         """The tokens that an example takes with its longest option, once it is cut to `demo_limit`."""
         if self._cuts_fields:
             return min(self.full_length(example, first), self.demo_limit)
-        pairs, _ = self.pairs(example, example.options, first)
+        pairs, _ = self.pairs(example, first)
         return max(len(context) + len(target) for context, target in pairs)
 
     def demonstration(self, example: Example, first: bool) -> Ids:
-        [(context, target)], _ = self.pairs(example, [example.output], first, self.demo_limit)
+        [(context, target)], _ = self.pairs(replace(example, options=(example.output,)), first, self.demo_limit)
         return context + target
 
     def demo_length(self, demo: Example, first: bool, any_option: bool = False) -> int:
@@ -152,7 +149,7 @@ class Layout:
         return self.cut_length(demo, first) if any_option else len(self.demonstration(demo, first))
 
     def prompt(self, demos: Sequence[Example], item: Example) -> Prompt:
-        pairs, cut = self.pairs(item, item.options, first=not demos)
+        pairs, cut = self.pairs(item, not demos)
         return Prompt(_prefix(self, tuple(demos)), pairs, len(demos), cut)
 
     def request(self, prefix: Ids, pair: Request) -> Request:

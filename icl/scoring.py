@@ -37,13 +37,13 @@ class PlainScorer:
         last_n = {"logits_to_keep": n} if self._can_skip_logits else {}
         with torch.no_grad():
             # Position t predicts token t + 1: the last token is never an input.
-            output = self.model(input_ids=ids[None, :-1], use_cache=False, **last_n)
+            # The cache is thrown away. Without one, transformers makes a GPU wait while it inspects the positions.
+            output = self.model(input_ids=ids[None, :-1], use_cache=True, **last_n)
         logits = output.logits[0, -n:].float().to(device)
         return torch.nn.functional.cross_entropy(logits, ids[-n:], reduction="sum")
 
     def score(self, requests: Sequence[Request]) -> list[float]:
-        losses = [self.nll(request) for request in requests]  # a GPU works ahead, until the first is read
-        return [float(loss) for loss in losses]
+        return [float(self.nll(request)) for request in requests]
 
 
 def common_length(a: Ids | list[int] | np.ndarray, b: Ids | list[int] | np.ndarray) -> int:

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from icl.cells import CELL
 from icl.common.errors import IclWarning
 from icl.common.files import replacing
-from icl.engines.trie import grow
+from icl.engines.trie import TokenTree
 from icl.experiment import Experiment, Job, Plan, jobs_of
 from icl.models.checkpoint import Checkpoint
 from icl.models.options import RunOptions
@@ -46,7 +46,7 @@ def _record(book: Published, name: str, scores: pd.DataFrame, jobs: list[Job]) -
         manifest["tasks"][cell.task]["items"] = len(job.task.test)
         if cell.corpus:
             manifest["corpora"][cell.corpus]["sentences"] = len(job.load_corpus().sentences)
-        tokens += len(grow(job.prompts.build(job.items)[1]).token)
+        tokens += len(TokenTree.of(job.prompts.build(job.items)[1]).token)
     counts = {"cells": len(scores[CELL].drop_duplicates()), "rows": len(scores), "tokens": tokens}
     manifest["files"][name] = counts | describe_machine()
     manifest["format"] = FORMAT

@@ -16,7 +16,7 @@ def authors_window() -> dict[str, dict[str, float]]:
         kept.setdefault(job.cell.task, []).extend(
             how_many_fit(latest_first, layout.window - len(context) - len(target))
             for item in draw.items
-            for context, target in layout.pairs(item, item.options, first=False)[0]
+            for context, target in layout.pairs(item, first=False)[0]
         )
     return {
         task: {

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from icl.common.errors import IclError, brief, warn
-from icl.engines.tree import TreeScorer
+from icl.engines.tree import Pending, TreeScorer
+from icl.engines.trie import Branches
 from icl.models.architecture import TOLERANCE
 from icl.models.memory import is_out_of_memory
 from icl.scoring import PlainScorer, Request
@@ -33,17 +34,28 @@ class CheckedScorer:
         self._failed = False
         self._check(FIRST_CHECK)
 
+    @property
+    def group_size(self) -> int:
+        """Tokens that are worth starting at once. Two passes' worth, cut evenly, leaves no pass half empty."""
+        return 2 * self.tree.chunk if self.tree.chunk > self.tree.row and not self._failed else 0
+
     def score(self, requests: Sequence[Request]) -> list[float]:
-        longest = max(map(_length, requests), default=0)
+        return self.start([Branches.of(requests)])() if requests else []
+
+    def start(self, batches: Sequence[Branches]) -> Pending:
+        longest = max(batch.longest for batch in batches)
         if longest > self.trusted and not self._failed:
             next_power_of_two = 2 ** (longest - 1).bit_length()
             self._check(next_power_of_two)
-        if longest > self.trusted and not self._fall_back:
+        if longest <= self.trusted:
+            return self.tree.start(batches)
+        if not self._fall_back:
             raise IclError(f"The tree engine is not exact for {self._name} at {longest} tokens. Use engine='auto'.")
+        requests = [request for batch in batches for request in batch.requests()]
         short = [request for request in requests if _length(request) <= self.trusted]
         long = [request for request in requests if _length(request) > self.trusted]
         by_tree, plainly = iter(self.tree.score(short)), iter(self.plain.score(long))
-        return [next(by_tree if _length(request) <= self.trusted else plainly) for request in requests]
+        return lambda: [next(by_tree if _length(request) <= self.trusted else plainly) for request in requests]
 
     def _check(self, length: int) -> None:
         length = min(length, self._window)
@@ -79,7 +91,7 @@ class CheckedScorer:
 
         tail = max(1, min(8, length // 3))
         trunk = ids(max(1, length - 2 * tail))
-        chunk = min(self.tree.chunk, self.tree.dense_chunk)
+        chunk = min(self.tree.chunk, self.tree.sizes.chunk, 2 * self.tree.sizes.row)
         branches = chunk // (2 * tail) + 2
         requests = sorted(Request(trunk + ids(tail), ids(tail)) for _ in range(branches))
         sample = [len(requests) // 2, -1] if length <= FIRST_CHECK else [-1]  # late branches stand behind all others

@@ -12,7 +12,7 @@ from icl.models.options import RunOptions
 from icl.scoring import Request, Scorer
 
 T = TypeVar("T")
-ITEMS, ITEMS_ON_GPU = 32, 256  # in a batch, which is what an interrupted run can lose
+ITEMS, ITEMS_ON_GPU = 32, 256  # in a batch, which is stored as one file
 
 
 class Engine(Protocol):
@@ -36,13 +36,26 @@ class OneByOne:
             yield label, self.scorer.score(requests)
 
 
+@dataclass
+class _Pinned:
+    """A model in memory, scored in its own dtype whatever PyTorch's settings are."""
+
+    snapshot: Snapshot
+
+    def score(self, requests: Sequence[Request]) -> list[float]:
+        from icl.engines.precision import pinned
+
+        with pinned(self.snapshot.model.device):
+            return self.snapshot.score(requests)
+
+
 @contextmanager
 def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[Engine]:
     """Imports wait until here, since torch takes seconds."""
     if isinstance(model, Snapshot):
         if options.engine == "tree":
             raise IclError(f"The tree engine could miss a hook or an edit of {model.name}. Leave out engine.")
-        yield OneByOne(model)
+        yield OneByOne(_Pinned(model))
     elif model.source.server:
         from icl.engines.served import ServedScorer
 
@@ -54,7 +67,5 @@ def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[E
             yield cluster
     else:
         from icl.engines.local import LocalScorer
-        from icl.models.loading import choose_device
 
-        on_cpu = choose_device(options.device).type == "cpu"
-        yield OneByOne(LocalScorer(model, options), ITEMS if on_cpu else ITEMS_ON_GPU)
+        yield LocalScorer(model, options)

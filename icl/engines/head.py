@@ -1,7 +1,8 @@
-"""The output layer, applied only where a token is scored, and never to all of its logits at once."""
+"""The output layer: in float32, only where a token is scored, and never for all of its logits at once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,13 +13,35 @@ from icl.engines import kernels
 SLICE = 512  # tokens of the vocabulary
 
 
+def give_float32(model: Any) -> None:
+    """A half-precision model's logits are no longer rounded. GPT-2's lie near -67, where bfloat16 steps by 0.5."""
+    layer = model.get_output_embeddings()
+    if isinstance(layer, torch.nn.Linear) and layer.weight.dtype in (torch.bfloat16, torch.float16):
+        # Where accelerate has spread a model over devices, its own `forward` fetches the weights and calls this one.
+        setattr(layer, "_old_forward" if hasattr(layer, "_old_forward") else "forward", partial(_in_float32, layer))
+
+
+def _in_float32(layer: torch.nn.Linear, hidden: torch.Tensor) -> torch.Tensor:
+    rows, vocabulary = hidden.flatten(0, -2), len(layer.weight)
+    if rows.is_cuda and (rows.dtype == torch.float16 or torch.cuda.is_bf16_supported(including_emulation=False)):
+        # Tensor cores add up in float32 anyway. They are fast only if the result's width is a multiple of 8.
+        weight = functional.pad(layer.weight, (0, 0, 0, -vocabulary % 8)) if vocabulary % 8 else layer.weight
+        logits = torch.mm(rows, weight.T, out_dtype=torch.float32)[:, :vocabulary]
+    else:
+        rows = rows.float()
+        logits = torch.cat([rows @ part.float().T for part in layer.weight.split(8 * SLICE)], dim=1)
+    if layer.bias is not None:
+        logits += layer.bias
+    return logits.unflatten(0, hidden.shape[:-1])
+
+
 @contextmanager
 def intercepted(model: Any) -> Iterator[list[torch.Tensor]]:
     """The rows that would reach the output layer are put in a list, and it gets none."""
     hidden: list[torch.Tensor] = []
 
     def intercept(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
-        hidden.append(inputs[0][0])
+        hidden.append(inputs[0].flatten(0, 1))
         return inputs[0][:, :0]
 
     with model.get_output_embeddings().register_forward_pre_hook(intercept):
@@ -27,7 +50,7 @@ def intercepted(model: Any) -> Iterator[list[torch.Tensor]]:
 
 def losses(model: Any, hidden: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
     """The loss of each of `tokens`, as predicted from its row of `hidden`."""
-    logits = _rescaled(model, model.get_output_embeddings()(hidden[None])[0]).float()
+    logits = _rescaled(model, model.get_output_embeddings()(hidden[None])[0]).float().contiguous()
     torch.log_softmax(logits, -1, out=logits)  # in place: fresh memory of this size costs more than the arithmetic
     return -logits[rows.to(logits.device), tokens.to(logits.device)]
 

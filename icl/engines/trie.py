@@ -1,14 +1,46 @@
 """Requests as one tree of tokens, in which a shared beginning appears once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from icl.scoring import Request, common_length
+from icl.scoring import Ids, Request, common_length
 
 Ints = NDArray[np.int64]
+
+
+class Branches(NamedTuple):
+    """A batch of requests, cut where they part. The trunk is most of each, and no later step reads it twice."""
+
+    trunk: Ids  # begins every request, and predicts no target
+    tails: list[tuple[Ids, Ids]]  # for each request, the rest of its context, and its target
+
+    @classmethod
+    def of(cls, requests: Sequence[Request]) -> "Branches":
+        contexts = [request.context for request in requests]
+        if not contexts:
+            return cls((), [])
+        # Whatever the first and the last in sorted order share, all share.
+        shared = min(common_length(min(contexts), max(contexts)), min(map(len, contexts)) - 1)
+        return cls(contexts[0][:shared], [(context[shared:], target) for context, target in requests])
+
+    def requests(self) -> list[Request]:
+        return [Request(self.trunk + context, target) for context, target in self.tails]
+
+    @property
+    def longest(self) -> int:
+        """The tokens of the longest request."""
+        return len(self.trunk) + max(len(context) + len(target) for context, target in self.tails)
+
+    @property
+    def tokens(self) -> int:
+        """About how many nodes the tree has."""
+        contexts = {context for context, _ in self.tails}
+        return len(self.trunk) + sum(map(len, contexts)) + sum(len(target) - 1 for _, target in self.tails)
 
 
 @dataclass(frozen=True)
@@ -18,38 +50,82 @@ class TokenTree:
     token: Ints
     depth: Ints  # the node's position in its own prompt
     end: Ints
-    trunk: int  # how many nodes begin every request and predict no target
     # One entry for each target token, in the order of the nodes:
     asked_at: Ints  # the node whose logits predict it
     asked_for: Ints  # the token
     asked_by: Ints  # its request
+    trunk: int = 0  # how many nodes begin every request of the first batch, and predict no target
+
+    @classmethod
+    def of(cls, requests: Sequence[Request]) -> "TokenTree":
+        return cls.of_batches([Branches.of(requests)])
+
+    @classmethod
+    def of_batches(cls, batches: Sequence[Branches]) -> "TokenTree":
+        """One batch after another. A trunk takes over the beginning that it shares with the trunk before it."""
+        token, depth, end, asked_at, asked_for, asked_by = [], [], [], [], [], []
+        trunk_ends = []
+        previous: Ids = ()
+        trunk_nodes = np.arange(0)
+        nodes = requests = 0  # so far
+        for trunk, tails in batches:
+            shared, below = common_length(previous, trunk), _tree_of(tails)
+            first = nodes + len(trunk) - shared  # the first node below the trunk
+            token += [_flat([trunk[shared:]]), below.token]
+            depth += [np.arange(shared, len(trunk)), below.depth + len(trunk)]
+            end += [np.zeros(first - nodes, np.int64), below.end + first]
+            asked_at.append(below.asked_at + first)
+            asked_for.append(below.asked_for)
+            asked_by.append(below.asked_by + requests)
+            trunk_nodes = np.concatenate([trunk_nodes[:shared], np.arange(nodes, first)])
+            previous, nodes, requests = trunk, first + len(below.token), requests + len(tails)
+            trunk_ends.append((trunk_nodes, nodes))
+        tree = cls(
+            token=np.concatenate(token),
+            depth=np.concatenate(depth),
+            end=np.concatenate(end),
+            asked_at=np.concatenate(asked_at),
+            asked_for=np.concatenate(asked_for),
+            asked_by=np.concatenate(asked_by),
+            trunk=len(batches[0].trunk),
+        )
+        for trunk_nodes, nodes in trunk_ends:
+            tree.end[trunk_nodes] = nodes
+        return tree
 
 
-def grow(requests: Sequence[Request]) -> TokenTree:
-    inputs = [(request.context + request.target)[:-1] for request in requests]
-    token: list[int] = []
-    depth: list[int] = []
-    end: list[int] = []
-    asked: list[tuple[int, int, int]] = []
-    path: list[int] = []  # the nodes of the previous request
-    trunk = min(len(request.context) for request in requests) - 1
-    previous = np.empty(0, dtype=np.int64)
+def _flat(sequences: Iterable[Ids]) -> Ints:
+    return np.fromiter(chain.from_iterable(sequences), np.int64)
 
-    # In sorted order, a request shares at least as much with the one before it as with any earlier one.
-    for r in sorted(range(len(requests)), key=inputs.__getitem__):
-        ids = np.array(inputs[r])
-        shared = common_length(ids, previous)
-        trunk = min(trunk, shared) if path else trunk
-        for node in path[shared:]:
-            end[node] = len(token)
-        path[shared:] = range(len(token), len(token) + len(ids) - shared)
-        token += inputs[r][shared:]
-        depth += range(shared, len(ids))
-        end += [0] * (len(ids) - shared)
-        target = requests[r].target
-        asked += [(node, wanted, r) for node, wanted in zip(path[-len(target) :], target, strict=True)]
-        previous = ids
-    for node in path:
-        end[node] = len(token)
-    asked_at, asked_for, asked_by = np.array(sorted(asked)).T.copy()
-    return TokenTree(np.array(token), np.array(depth), np.array(end), trunk, asked_at, asked_for, asked_by)
+
+def _tree_of(tails: list[tuple[Ids, Ids]]) -> TokenTree:
+    """Write the inputs one below the other, sorted. Where a line begins as the one above it does, they share nodes."""
+    inputs = [context + target[:-1] for context, target in tails]
+    order = sorted(range(len(inputs)), key=inputs.__getitem__)
+    lines, targets = [inputs[r] for r in order], [tails[r][1] for r in order]
+    lengths, target_lengths = np.array(list(map(len, lines))), np.array(list(map(len, targets)))
+    starts = np.cumsum(lengths) - lengths
+
+    # From here on, an array has an entry for each token of each line.
+    token = _flat(lines)
+    place, line = np.arange(len(token)), np.repeat(np.arange(len(lines)), lengths)
+    depth = place - starts[line]
+    length_above = np.append(0, lengths)[line]
+    above = place - length_above
+    differs = (depth >= length_above) | (token != token[above])
+    first_difference = np.minimum.reduceat(np.where(differs, depth, lengths[line]), starts)
+    is_new = depth >= first_difference[line]
+
+    # A token that is not new has the node of the one above it. Each round looks twice as far up.
+    origin = np.where(is_new, place, above)
+    while not is_new[origin].all():
+        origin = origin[origin]
+    nodes_so_far = np.cumsum(is_new)
+    node = nodes_so_far[origin] - 1
+    end = np.zeros(nodes_so_far[-1], np.int64)  # a subtree ends with the last line that passes through its root
+    np.maximum.at(end, node, nodes_so_far[starts + lengths - 1][line])
+
+    asked_at = node[depth >= (lengths - target_lengths)[line]]
+    by_node = np.argsort(asked_at, kind="stable")
+    asked_for, asked_by = _flat(targets), np.repeat(order, target_lengths)
+    return TokenTree(token[is_new], depth[is_new], end, asked_at[by_node], asked_for[by_node], asked_by[by_node])

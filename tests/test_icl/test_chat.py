@@ -4,7 +4,7 @@ from transformers import AutoTokenizer
 import icl
 from icl.models.checkpoint import Checkpoint, Source
 from icl import tasks
-from icl.engines.trie import grow
+from icl.engines.trie import TokenTree
 from icl.selections import draw
 from icl.store.published import published
 from icl.tasks import Example, Task
@@ -80,7 +80,7 @@ def test_one_prefix_serves_the_cell_and_the_estimate_knows(experiment, scored):
     plan = icl.experiment.plan([experiment], icl.scoring.options.RunOptions())
     estimate = plan.tokens_left(plan.jobs[0])
     plan.run()
-    tree = grow(scored)
+    tree = TokenTree.of(scored)
     assert tree.trunk > 0.9 * len(scored[0].context)
     assert estimate == pytest.approx(len(tree.token), rel=0.1)
 

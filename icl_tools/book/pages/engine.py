@@ -6,7 +6,7 @@ import pandas as pd
 from icl import plot
 from icl.analysis.predictions import Measure, predict
 from icl.common.words import number
-from icl.engines.trie import grow
+from icl.engines.trie import TokenTree
 from icl.experiment import Experiment, jobs_of
 from icl.prompts import Prompts
 from icl_tools.book.pages.html import figure, show, table, tag
@@ -46,7 +46,8 @@ def token_tree(scores: pd.DataFrame, experiment: Experiment, items: int = 2) -> 
     """The requests of the first items under the first method, below their shared demonstrations."""
     prompts, rows = _first_cells(scores, experiment)[0]
     requests = prompts.build(rows["item"].unique()[:items].tolist())[1]
-    tree = grow([request._replace(target=(*request.target, 0)) for request in requests])  # so last tokens are drawn too
+    # One more token for each, so that the last ones are drawn too.
+    tree = TokenTree.of([request._replace(target=(*request.target, 0)) for request in requests])
     targets = {request.context + request.target[:n] for request in requests for n in range(1, len(request.target) + 1)}
     words, depths, scored, path = [f"{tree.trunk} shared tokens"], [0], [False], tree.token[: tree.trunk].tolist()
     for token, depth in zip(tree.token[tree.trunk :].tolist(), tree.depth[tree.trunk :].tolist(), strict=True):
@@ -58,7 +59,7 @@ def token_tree(scores: pd.DataFrame, experiment: Experiment, items: int = 2) -> 
     drawn.suptitle(f"{len(requests)} requests as one tree")
     caption = (
         f"{prompts.layout.method.capitalize()} scoring of {items} items. Bold tokens are scored. The model reads "
-        f"{len(grow(requests).token):,} tokens, where one request at a time takes "
+        f"{len(TokenTree.of(requests).token):,} tokens, where one request at a time takes "
         f"{sum(len(r.context) + len(r.target) - 1 for r in requests):,}."
     )
     show(figure("tree", drawn, caption))

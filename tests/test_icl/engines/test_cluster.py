@@ -9,6 +9,7 @@ from servers import closed_address
 import icl
 
 pytest.importorskip("ray")
+pytestmark = pytest.mark.end_to_end
 
 SCRIPT = """
 import json, os, shutil, sys, time
