@@ -25,9 +25,10 @@ from icl.engines import head, precision
 from icl.engines.tree import TreeScorer
 from icl.experiment import Plan
 from icl.models.architecture import TOLERANCE
-from icl.models.checkpoint import Checkpoint, Source
+from icl.models.checkpoint import Checkpoint
 from icl.models.loading import choose_device
 from icl.models.memory import is_out_of_memory
+from icl.models.names import Source
 from icl.models.options import RunOptions
 from icl.scoring import PlainScorer
 

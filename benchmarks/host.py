@@ -16,7 +16,8 @@ import icl
 from benchmarks import made_up
 from benchmarks.commits import engines_of, source_of
 from icl.common.errors import IclError
-from icl.models.checkpoint import Checkpoint, Source
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import Source
 from scripts.machine import describe_machine
 
 TODAY = Path(icl.__file__).parents[1]

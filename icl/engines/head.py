@@ -32,7 +32,7 @@ def _in_float32(layer: torch.nn.Linear, hidden: torch.Tensor) -> torch.Tensor:
         logits = torch.cat([rows @ part.float().T for part in layer.weight.split(8 * SLICE)], dim=1)
     if layer.bias is not None:
         logits += layer.bias
-    return logits.unflatten(0, hidden.shape[:-1])
+    return logits.view(*hidden.shape[:-1], vocabulary)
 
 
 @contextmanager

@@ -24,8 +24,9 @@ from icl.engines.checked import CheckedScorer
 from icl.engines.passes import PathCache, passes_over
 from icl.engines.tree import TreeScorer
 from icl.engines.trie import Branches, TokenTree
-from icl.models.checkpoint import Checkpoint, Source
+from icl.models.checkpoint import Checkpoint
 from icl.models.loading import load_model
+from icl.models.names import Source
 from icl.models.options import RunOptions
 from icl.scoring import PlainScorer, Request
 
