@@ -370,7 +370,7 @@ def _applicable(jobs: list[Job]) -> list[Job]:
 
 # From jobs to scores.
 
-Batch = tuple[Job, str, list[dict[str, Any]]]  # a job, one of its keys, and rows that wait for their losses
+Batch = tuple[Job, str, dict[str, list[Any]]]  # a job, one of its keys, and columns that wait for their losses
 
 
 class Plan:
@@ -491,14 +491,13 @@ class Plan:
         with tqdm(total=total, desc="Scoring", unit_scale=True, bar_format=_BAR, smoothing=0.05, delay=0.001) as bar:
             for model, jobs in by_model.items():
                 with open_engine(model, self.options) as engine:
-                    for (job, key, rows), nll in engine.score_batches(_batches(jobs, engine.batch_size)):
+                    for (job, key, columns), nll in engine.score_batches(_batches(jobs, engine.batch_size)):
                         _check_finite(job.cell, nll)
-                        columns = {name: [row[name] for row in rows] for name in rows[0]}
                         scores = pd.DataFrame(job.cell._asdict() | columns | {"nll": nll})
                         if key != UNSTORED:
                             self.store.keep(key, scores)
                         job.rows.add(scores, job.keys[key])
-                        bar.update(min(per_item[job] * scores["item"].nunique(), total - bar.n))
+                        bar.update(min(per_item[job] * len(set(columns["item"])), total - bar.n))
 
 
 def _batches(jobs: list[Job], size: int) -> Iterator[tuple[Batch, list[Request]]]:
@@ -509,7 +508,8 @@ def _batches(jobs: list[Job], size: int) -> Iterator[tuple[Batch, list[Request]]
             items = [item for item in items if item in missing]
             for start in range(0, len(items), size):
                 rows, requests = job.prompts.build(items[start : start + size])
-                yield (job, key, [row | {"rank": rank[row["item"]]} for row in rows]), requests
+                columns = {name: [row[name] for row in rows] for name in rows[0]}
+                yield (job, key, columns | {"rank": [rank[item] for item in columns["item"]]}), requests
 
 
 def _check_finite(cell: Cell, nll: list[float]) -> None:

@@ -332,7 +332,7 @@ class Prompts:
 
     def build(self, items: Sequence[int]) -> tuple[list[dict[str, Any]], list[Request]]:
         """For each option of each item, a row that describes it and the request that scores it."""
-        rows, requests = [], []
+        rows, requests, classes = [], [], self.task.classes
         for item in items:
             prefix, pairs, k_kept, cut = self.prompt(item)
             example = self.example(item)
@@ -345,7 +345,7 @@ class Prompts:
                         "kind": self.task.kind,
                         "item": item,
                         "option": option,
-                        "label": self.task.classes[option] if self.task.classes else "",
+                        "label": classes[option] if classes else "",
                         "is_gold": example.options[option] == example.output,
                         "target_tokens": len(pair.target),
                         "k_kept": k_kept,
@@ -371,11 +371,10 @@ class Prompts:
             beginnings.add(self.layout.begin)
         for item in items:
             prefix, pairs, _, _ = self.prompt(item)
-            for context, target in pairs:
-                length = len(prefix) + len(context) + len(target)
-                if length > self.layout.window and self.layout.cuts_left:  # cut from the left: nothing shared
-                    own += self.layout.window
-                else:
-                    beginnings |= {prefix, context}
-                    own += len(target) - 1
+            room = self.layout.window - len(prefix) if self.layout.cuts_left else sys.maxsize
+            whole = [pair for pair in pairs if len(pair.context) + len(pair.target) <= room]
+            own += self.layout.window * (len(pairs) - len(whole))  # what is cut from the left shares nothing
+            if whole:
+                beginnings.update([prefix], (pair.context for pair in whole))
+                own += sum(len(pair.target) - 1 for pair in whole)
         return own + sum(map(len, beginnings))

@@ -1,5 +1,6 @@
 """Where one model's batches are scored: in this process, by a server, or on a Ray cluster."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from icl.models.options import RunOptions
 from icl.scoring import Request, Scorer
 
 T = TypeVar("T")
-ITEMS, ITEMS_ON_GPU = 32, 256  # in a batch, which is stored as one file
+ITEMS, ITEMS_ON_GPU = 32, 512  # in a batch, which is stored as one file
 
 
 class Engine(Protocol):
@@ -50,6 +51,17 @@ class _Pinned:
 
 
 @contextmanager
+def _few_collections() -> Iterator[None]:
+    """Requests form no cycles, so Python's collector would read through their tokens for nothing."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 200_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
+
+
+@contextmanager
 def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[Engine]:
     """Imports wait until here, since torch takes seconds."""
     if isinstance(model, Snapshot):
@@ -68,4 +80,5 @@ def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[E
     else:
         from icl.engines.local import LocalScorer
 
-        yield LocalScorer(model, options)
+        with _few_collections():
+            yield LocalScorer(model, options)
