@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from icl import tasks
-from icl.common.errors import IclError
+from icl.common.errors import IclError, warn
 from icl.common.parameters import Named, as_list, name_of
 from icl.models.checkpoint import Checkpoint
 from icl.models.in_memory import Model, Snapshot
+from icl.models.server import open_checkpoint
 from icl.protocols import PROTOCOLS
 from icl.selections import SELECTIONS, Selection
 from icl.store.published import Published
@@ -137,8 +138,10 @@ class GivenModel:
             self._for_method = dict.fromkeys(["direct", "channel"], given.as_it_stands())
         else:  # MetaICL has other weights for each method
             sources = {method: book.source_of(given, method) for method in ("direct", "channel")}
-            checkpoints = {source: Checkpoint(source) for source in sources.values()}
+            checkpoints = {source: open_checkpoint(source) for source in sources.values()}
             self._for_method = {method: checkpoints[source] for method, source in sources.items()}
+            if book.is_hidden(given):
+                warn(f"{given} is a folder here, so its own weights are scored. Rename it to get the Hub's model.")
 
     def for_method(self, method: str) -> Checkpoint | Snapshot:
         return self._for_method[method]

@@ -20,7 +20,7 @@ class ChatLayout(Layout):
     `window` is what is left beside `frame`, the tokens that a conversation takes before it has any text.
     """
 
-    conversation: Callable[[Sequence[str]], Ids] = field(kw_only=True)
+    conversation: Callable[[Sequence[str], Sequence[str]], tuple[Ids, list[Ids]]] = field(kw_only=True)
     frame: int = 0
 
     @classmethod
@@ -28,7 +28,7 @@ class ChatLayout(Layout):
         # Only a page that shows a turn a line reads these separators. The model sees those of its chat template.
         plain = Layout.of(cell._replace(separators="single-newline"), task, tokenizer, template)
         layout = cls(
-            encode=tokenizer.answer,
+            encode=tokenizer.encode,
             begin=(),
             window=plain.window + len(plain.begin),
             method="direct",
@@ -44,19 +44,28 @@ class ChatLayout(Layout):
     def _cuts_fields(self) -> bool:
         return True
 
-    def ids(self, demos: Sequence[Example], text: str) -> Ids:
-        """The demonstrations, then `text` as the last user turn, then the generation prompt."""
+    def turns(self, demos: Sequence[Example], text: str) -> list[str]:
+        """The demonstrations, and then `text` as the last user turn."""
         turns = [turn for demo in demos for turn in self.template.wrap(demo.input, demo.output)]
         turns.append(self.template.wrap(text, "")[0])
         if self.template.instruction:  # not every chat template has a system turn
             turns[0] = f"{self.template.instruction}\n\n{turns[0]}"
-        return self.conversation(turns)
+        return turns
 
-    def _targets(self, example: Example) -> list[Ids]:
-        return [self.encode(self.template.wrap("", option)[1]) for option in example.options]
+    def answers(self, example: Example) -> list[str]:
+        return [self.template.wrap("", option)[1] for option in example.options]
+
+    def ids(self, demos: Sequence[Example], text: str) -> Ids:
+        """The conversation, up to where an answer stands."""
+        return self.conversation(self.turns(demos, text), [])[0]
+
+    def _asked(self, demos: Sequence[Example], item: Example) -> tuple[Ids, list[Ids]]:
+        """The context, and the target for each option."""
+        return self.conversation(self.turns(demos, item.input), self.answers(item))
 
     def full_length(self, example: Example, first: bool = False) -> int:
-        return len(self.ids([], example.input)) - self.frame + max(map(len, self._targets(example)))
+        context, targets = self._asked([], example)
+        return len(context) - self.frame + max(map(len, targets))
 
     def _as_turns(self, demo: Example) -> int:
         """The tokens that a demonstration adds to a conversation."""
@@ -69,14 +78,15 @@ class ChatLayout(Layout):
 
     def demo_length(self, demo: Example, first: bool, any_option: bool = False) -> int:
         if any_option:
-            longest = max(demo.options, key=lambda option: len(self.encode(option)))
+            _, targets = self.conversation(["a"], demo.options)
+            longest, _ = max(zip(demo.options, targets, strict=True), key=lambda pair: len(pair[1]))
             return min(self._as_turns(replace(demo, output=longest)), self.demo_limit)
         return self._as_turns(self._shown(demo))
 
     def prompt(self, demos: Sequence[Example], item: Example) -> Prompt:
         demos, opening = _opening(self, tuple(demos))
         shown = shorten(item, self.full_length, self.item_limit)
-        ids, targets = self.ids(demos, shown.input), self._targets(shown)
+        ids, targets = self._asked(demos, shown)
         if len(ids) + max(map(len, targets)) > self.frame + self.window:
             if not demos:
                 raise IclError("A test item cannot be cut to fit the model's window. Choose a model with a larger one.")

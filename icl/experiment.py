@@ -31,6 +31,7 @@ from icl.models.checkpoint import Checkpoint
 from icl.models.in_memory import Model, Snapshot
 from icl.models.names import hub_id, source
 from icl.models.options import RunOptions
+from icl.models.server import ServedCheckpoint
 from icl.prompts import SEPARATORS, Layout, Prompts
 from icl.protocols import PROTOCOLS
 from icl.scoring import Request
@@ -273,7 +274,7 @@ class Job:
 
     @property
     def is_served(self) -> bool:
-        return isinstance(self.model, Checkpoint) and self.model.source.server is not None
+        return isinstance(self.model, ServedCheckpoint)
 
     def ingredients(self, book: Published) -> dict[Ingredient, Callable[[], str]]:
         """What the cell is computed from, as the manifest names it, each with a way to get its fingerprint."""
@@ -387,8 +388,8 @@ class Plan:
         self.jobs = jobs_of(experiments, options.dtype, self.book)
         self._download_weights = download_weights
         self._unlike_published: set[Ingredient] = set()
-        served = dict.fromkeys(job.model for job in self.jobs if job.is_served)
-        self._trials: dict[object, Trial] = {m: Trial(m, self.store) for m in served if isinstance(m, Checkpoint)}
+        served = dict.fromkeys(job.model for job in self.jobs if isinstance(job.model, ServedCheckpoint))
+        self._trials: dict[object, Trial] = {model: Trial(model, self.store) for model in served}
         for job in self.jobs:
             if job.data.is_loaded and job.data.is_built_in:
                 self._compare({("tasks", job.cell.task): job.task.fingerprint})

@@ -113,7 +113,7 @@ class Cluster:
         self.batch_size = ITEMS_ON_GPU if self.has_gpus else ITEMS
         fingerprint, source, files = checkpoint.fingerprint, checkpoint.source, {}
         if source.is_folder:
-            source = replace(source, repo=str(checkpoint.folder.absolute()))
+            source = replace(source, repo=str(checkpoint.home.absolute()))
             files = {file.name: ray.put(file.read_bytes()) for file in checkpoint.files}
             checkpoint.confirm_unchanged()
         else:

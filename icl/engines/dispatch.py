@@ -10,6 +10,7 @@ from icl.common.errors import IclError
 from icl.models.checkpoint import Checkpoint
 from icl.models.in_memory import Snapshot
 from icl.models.options import RunOptions
+from icl.models.server import ServedCheckpoint
 from icl.scoring import Request, Scorer
 
 T = TypeVar("T")
@@ -68,7 +69,7 @@ def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[E
         if options.engine == "tree":
             raise IclError(f"The tree engine could miss a hook or an edit of {model.name}. Leave out engine.")
         yield OneByOne(_Pinned(model))
-    elif model.source.server:
+    elif isinstance(model, ServedCheckpoint):
         from icl.engines.served import ServedScorer
 
         yield OneByOne(ServedScorer(model))

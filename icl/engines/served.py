@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from multiprocessing.pool import ThreadPool
 
-from icl.models.checkpoint import Checkpoint
-from icl.models.server import CONCURRENCY
+from icl.models.server import CONCURRENCY, ServedCheckpoint
 from icl.scoring import Request
 
 
 class ServedScorer:
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: ServedCheckpoint) -> None:
         self._checkpoint, self._client = checkpoint, checkpoint.client
 
     def score(self, requests: Sequence[Request]) -> list[float]:

@@ -99,7 +99,7 @@ def check_embeddings(model: Any, tokenizer: Tokenizer, name: str) -> None:
     special = {i for i, token in backend.added_tokens_decoder.items() if token.special}
     used = {*tokenizer.begin, backend.eos_token_id, *(ids - special)} - {None}
     with suppress(IclError):  # it may have no chat template
-        used.update(tokenizer.conversation(["a", "b", "c"]))
+        used.update(tokenizer.conversation(["a", "b", "c"])[0])
     if max(used) >= embeddings:
         raise IclError(
             f"The tokenizer of {name} has {max(ids) + 1:,} ids, but the model has only {embeddings:,} embeddings.\n"

@@ -4,12 +4,12 @@ import difflib
 import hashlib
 import json
 import re
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import huggingface_hub
 import requests
@@ -19,16 +19,16 @@ from tqdm import tqdm
 from icl.common.errors import IclError, brief
 from icl.common.files import fingerprint, replacing
 from icl.common.hub import hub_answers
-from icl.models.names import PAPER_MODELS, SPARE_TOKENS, Source
+from icl.models.names import PAPER_MODELS, Source, source
 from icl.models.tokenizer import Tokenizer
 
-if TYPE_CHECKING:
-    from icl.models.server import Client
-
-_SETTINGS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
-_OLD_TOKENIZER = ["vocab.*", "merges.txt", "*.model", "special_tokens_map.json", "added_tokens.json"]
-_CHAT, _ADAPTER = "chat_template.jinja", "adapter_config.json"
+_CONFIG, _TOKENIZER = "config.json", ["tokenizer.json", "tokenizer_config.json"]
+_VOCABULARY = ["vocab.*", "merges.txt", "*.model"]
+_OTHER_VOCABULARY = ["tekken.json", "tokenizer.model.*", "tokenizer.*.json", "*.codes", "*.spm"]
+_SIDE_FILES = [*_VOCABULARY, "special_tokens_map.json", "added_tokens.json", *_OTHER_VOCABULARY]  # a key has this order
+_CHAT = ["chat_template.jinja", "chat_template.json"]
 _WEIGHTS = ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"]
+_ADAPTER, _ADAPTER_WEIGHTS = "adapter_config.json", ["adapter_model.safetensors", "adapter_model.bin"]
 
 
 class Checkpoint:
@@ -47,40 +47,91 @@ class Checkpoint:
         """Whether the model has a file that most do not."""
         if self.revision and not self.source.is_folder:
             _from_hub_if_any(self.source.repo, self.revision, name)
-        return (self.folder / name).is_file()
+        return (self.home / name).is_file()
+
+    def _present(self, names: list[str]) -> Path | None:
+        return next((self.home / name for name in names if (self.home / name).is_file()), None)
+
+    def _matching(self, patterns: list[str]) -> list[Path]:
+        return [file for pattern in patterns for file in sorted(self.home.glob(pattern))]
+
+    def _settings(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.home / name).read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise IclError(f"The {name} of {self.source.repo} is damaged. Fetch the model again.") from error
 
     @cached_property
+    def home(self) -> Path:
+        """The folder that the name stands for."""
+        home = self._fetch(self.source.revision, [_CONFIG, *_TOKENIZER], 3, also=[*_SIDE_FILES, *_CHAT, _ADAPTER])
+        if not ((home / _CONFIG).is_file() or (home / _ADAPTER).is_file()):
+            raise IclError(f"{self.source.repo} has no config.json. Give a model that transformers has saved.")
+        return home
+
+    @property
     def folder(self) -> Path:
-        """Holds the configuration and the tokenizer."""
-        folder = self._fetch(self.source.revision, _SETTINGS, len(_SETTINGS), also=[*_OLD_TOKENIZER, _CHAT, _ADAPTER])
-        if (folder / "config.json").is_file():
-            return folder
-        if (folder / _ADAPTER).is_file():
-            raise self._adapter_error()
-        raise IclError(f"{self.source.repo} has no config.json. Give a model that transformers has saved.")
+        """Holds the configuration, which for an adapter is its base's."""
+        return self.base.home
 
     @property
     def revision(self) -> str:
         """The commit of a model of the Hub. All its files are of this one, even if its branch has moved on."""
-        return self.folder.name if self.folder.parent.name == "snapshots" else ""
+        return self.home.name if self.home.parent.name == "snapshots" else ""
 
-    def _adapter_error(self) -> IclError:
-        return IclError(
-            f"{self.source.repo} holds an adapter ({_ADAPTER}), which is not scored apart from its model.\n"
-            "Merge it with peft's merge_and_unload(), save the model and its tokenizer to a new folder, and give that."
-        )
+    # An adapter, alone or beside the weights of its base.
+
+    @cached_property
+    def adapter(self) -> dict[str, Any] | None:
+        """The settings of the adapter, if there is one."""
+        return self._settings(_ADAPTER) if self._has(_ADAPTER) else None
+
+    @property
+    def _is_whole(self) -> bool:
+        if not self._present([_CONFIG]):
+            return False
+        if self.source.is_folder or self.source.server:
+            return bool(self.source.server or self._present(_WEIGHTS))
+        return bool(self._present(_WEIGHTS) or _on_hub(self.source.repo, self.revision) & {*_WEIGHTS})
+
+    @cached_property
+    def base(self) -> "Checkpoint":
+        """The model that has the configuration and the weights: this one, unless it is an adapter alone."""
+        if self.adapter is None or self._is_whole:
+            return self
+        name, revision = self.adapter.get("base_model_name_or_path"), self.adapter.get("revision")
+        remedy = f"Give its folder or its Hub id as base_model_name_or_path in {_ADAPTER}."
+        if not (name and isinstance(name, str)) or "://" in name:
+            raise IclError(f"The adapter {self.source.repo} does not name its base model.\n{remedy}")
+        found = source(name)
+        base = Checkpoint(replace(found, revision=revision or found.revision))
+        try:
+            if base.adapter is not None:
+                raise IclError(f"{name} holds an adapter too, and only one can be applied")
+        except IclError as error:
+            raise IclError(
+                f"Cannot use the base of the adapter {self.source.repo}: {brief(error)}.\n{remedy}"
+            ) from error
+        return base
+
+    @cached_property
+    def adapter_files(self) -> list[Path]:
+        if self.adapter is None or self.source.server:
+            return []
+        for name in _ADAPTER_WEIGHTS:
+            if self._has(name):
+                return [self.home / _ADAPTER, self.home / name]
+        raise IclError(f"The adapter {self.source.repo} has no {_ADAPTER_WEIGHTS[0]}. Save it with peft again.")
+
+    # The weights, and the fingerprint of all the files.
 
     def _listed_in(self, file: Path) -> list[str]:
         """The files that hold the weights: this one, or the shards if it is an index."""
         if file.suffix != ".json":
             return [file.name]
-        try:
-            return sorted(set(json.loads(file.read_bytes())["weight_map"].values()))
-        except (ValueError, LookupError, TypeError) as error:
-            raise IclError(f"The {file.name} of {self.source.repo} is damaged. Fetch the model again.") from error
-
-    def _present(self, names: list[str]) -> Path | None:
-        return next((self.folder / name for name in names if (self.folder / name).is_file()), None)
+        if not isinstance(shard_of := self._settings(file.name).get("weight_map"), dict):
+            raise IclError(f"The {file.name} of {self.source.repo} is damaged. Fetch the model again.")
+        return sorted(set(shard_of.values()))
 
     @property
     def has_weights(self) -> bool:
@@ -89,13 +140,18 @@ class Checkpoint:
             return True
         if self.source.state_dict:
             return download_path(self.source.state_dict).is_file()
-        file = self._present(_WEIGHTS)
-        return file is not None and all((self.folder / name).is_file() for name in self._listed_in(file))
+        if self.adapter is not None and not self._present(_ADAPTER_WEIGHTS):
+            return False
+        file = self.base._present(_WEIGHTS)
+        return file is not None and all((self.folder / name).is_file() for name in self.base._listed_in(file))
 
     @cached_property
     def weights(self) -> list[Path]:
+        """Those of the base, if there is an adapter."""
         if self.source.server:
             return []
+        if self.base is not self:
+            return self.base.weights
         if self.source.state_dict:
             return [download(self.source.state_dict)]
         for names in (_WEIGHTS[:2], _WEIGHTS[2:]):  # safetensors, or else pickles
@@ -105,20 +161,39 @@ class Checkpoint:
             raise IclError(f"{self.source.repo} has no weights. Give a model that transformers has saved.")
         return [self._fetch(self.revision, [name]) / name for name in self._listed_in(file)]
 
-    def _matching(self, patterns: list[str]) -> list[Path]:
-        return [file for pattern in patterns for file in sorted(self.folder.glob(pattern))]
+    @property
+    def _tokenizer_owner(self) -> "Checkpoint":
+        """An adapter may bring a tokenizer of its own."""
+        return self if self._has_vocabulary else self.base
+
+    @property
+    def _has_vocabulary(self) -> bool:
+        return bool(self._matching([_TOKENIZER[0], *_VOCABULARY, *_OTHER_VOCABULARY]))
+
+    @property
+    def _tokenizer_files(self) -> list[Path]:
+        """Most files beside a tokenizer.json only repeat it. They count if the tokenizer differs without them."""
+        owner = self._tokenizer_owner
+        main, side = owner._matching(_TOKENIZER), owner._matching(_SIDE_FILES)
+        if not (side and owner._present(_TOKENIZER[:1])):
+            return main + side
+        from icl.models.loading import is_given_by
+
+        tokenizer = self._own_tokenizer()
+        if tokenizer.backend.is_fast and side == owner._matching(_VOCABULARY):  # which such a tokenizer never reads
+            return main
+        return main if is_given_by(tokenizer, tuple(main), self.folder, self.base.source.repo) else main + side
 
     @property
     def _fingerprinted(self) -> list[Path]:
-        """All that a score depends on: the configuration, the tokenizer and the weights."""
-        old_tokenizer = [] if (self.folder / "tokenizer.json").is_file() else _OLD_TOKENIZER
-        index = ["*.index.json"] if len(self.weights) > 1 else []
-        return self._matching([*_SETTINGS, *old_tokenizer, *index]) + self.weights
+        """All that a score depends on: the configuration, the tokenizer, the weights and any adapter."""
+        index = self.base._matching(["*.index.json"]) if len(self.weights) > 1 else []
+        return [self.folder / _CONFIG, *self._tokenizer_files, *index, *self.weights, *self.adapter_files]
 
     @property
     def files(self) -> list[Path]:
-        """All that loading needs, which includes the index of a single shard."""
-        return list(dict.fromkeys(self._fingerprinted + self._matching(["*.index.json"])))
+        """All that loading needs, which includes the index of a single shard. Put in one folder, they are the model."""
+        return list(dict.fromkeys(self._fingerprinted + self.base._matching(["*.index.json"])))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -128,14 +203,13 @@ class Checkpoint:
             digests = [sha256(file) for file in self._fingerprinted]
         except OSError as error:
             raise IclError(f"Cannot read the model {self.source.repo} ({brief(error)}). Fetch it again.") from error
-        return fingerprint(digests, self.source.newline_is_eos, *self.source.server or ())
+        return fingerprint(digests, self.base.source.newline_is_eos, *self.source.server or ())
 
     def confirm_unchanged(self) -> None:
         """Scores are stored under the fingerprint, so the files must still be the ones that it was made from."""
-        if self.source.server:
-            return self._confirm_same_weights()
         with suppress(IclError, OSError):
-            now = Checkpoint(self.source) if self.source.is_folder else self  # other files may have taken their place
+            in_folder = self.source.is_folder or self.base.source.is_folder
+            now = Checkpoint(self.source) if in_folder else self  # other files may have taken their place
             if tuple(map(_version, now._fingerprinted)) == self.versions:
                 return
         raise IclError(
@@ -143,90 +217,48 @@ class Checkpoint:
             "ones.\nRun again to score them. If they are still being written, give a copy."
         )
 
+    def precision(self, asked: str) -> str:
+        """What the `dtype` column says."""
+        return asked
+
+    # What a prompt needs.
+
     @cached_property
     def separators(self) -> str:
-        if self.source.separators:
-            return self.source.separators
-        try:
-            is_gpt2 = json.loads((self.folder / "config.json").read_bytes()).get("model_type") == "gpt2"
-        except json.JSONDecodeError as error:
-            raise IclError(f"The config.json of {self.source.repo} is damaged. Fetch the model again.") from error
-        return "space" if is_gpt2 else "newline"
+        if named := self.source.separators or self.base.source.separators:
+            return named
+        return "space" if self.base._settings(_CONFIG).get("model_type") == "gpt2" else "newline"
 
-    def precision(self, asked: str) -> str:
-        """What the `dtype` column says. A server has its own, and does not tell."""
-        return "unknown" if self.source.server else asked
-
-    def _load_tokenizer(self) -> Tokenizer:
+    def _own_tokenizer(self) -> Tokenizer:
+        from icl.models import adapters
         from icl.models.loading import load_tokenizer
 
-        if self._has(_ADAPTER) and not self.source.server:
-            raise self._adapter_error()
-        files = self._matching([*_SETTINGS, *_OLD_TOKENIZER, _CHAT])
-        return load_tokenizer(self.source, self.folder, *map(sha256, files))
+        if self.adapter is not None and not self.source.server:
+            adapters.check(self.adapter, self.source.repo)
+        owner = self._tokenizer_owner
+        files = [self.folder / _CONFIG, *owner._matching([*_TOKENIZER, *_SIDE_FILES, *_CHAT])]
+        named = replace(self.base.source, server=self.source.server)
+        return load_tokenizer(named, self.folder, owner.home, owner._has_vocabulary, *map(sha256, files))
+
+    def _load_tokenizer(self) -> Tokenizer:
+        """A server may narrow its window."""
+        return self._own_tokenizer()
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """No prompt is built without it, so this is where a model that cannot be scored is refused."""
-        return self._narrowed(self._load_tokenizer())
+        return self._load_tokenizer()
 
     @cached_property
     def chat_tokenizer(self) -> Tokenizer:
-        tokenizer = self._narrowed(self._load_tokenizer()) if self._has(_CHAT) else self.tokenizer
+        tokenizer = self.tokenizer
+        if any(map(self._tokenizer_owner._has, _CHAT)):
+            tokenizer = self._load_tokenizer()
         if not tokenizer.backend.chat_template:
             raise IclError(
                 f"{self.source.repo} has no chat template. Give an instruction-tuned model, or templates='minimal'."
             )
         return tokenizer
-
-    # A served model has only its configuration and its tokenizer here.
-
-    @cached_property
-    def client(self) -> "Client":
-        from icl.models.server import Client
-
-        assert self.source.server
-        return Client(self.source.server)
-
-    @cached_property
-    def server_window(self) -> int | None:
-        from icl.models.server import NoAnswer
-
-        with suppress(NoAnswer):  # prompts can be shown without the server
-            return self.client.window()
-        return None
-
-    def _narrowed(self, tokenizer: Tokenizer) -> Tokenizer:
-        if not self.source.server or not (tokenizer.window or self.server_window):
-            return tokenizer
-        return tokenizer.with_window(min(filter(None, [tokenizer.window, self.server_window])) - SPARE_TOKENS)
-
-    @cached_property
-    def lost_window(self) -> int:
-        """How many tokens of the model's own window the server does not take."""
-        if not self.server_window:
-            return 0
-        return max(0, (self._load_tokenizer().window or sys.maxsize) - self.server_window)
-
-    def _send_trial(self) -> list[float]:
-        from icl.models.server import TRIAL
-
-        ids = self.tokenizer.begin + self.tokenizer.encode(TRIAL)
-        return self.client.losses(ids[: self.tokenizer.window])
-
-    @cached_property
-    def trial(self) -> list[float]:
-        """The server's losses on a fixed text, when the run began."""
-        return self._send_trial()
-
-    def _confirm_same_weights(self) -> None:
-        from icl.models.server import agree
-
-        if not agree(self.trial, self._send_trial()):
-            raise IclError(
-                f"The server of {self.source.repo} has other weights than when the run began, and nothing was stored "
-                "from them.\nRun again to score them. If the address leads to several models, give that of one."
-            )
 
 
 # Fetching files.
@@ -234,15 +266,17 @@ class Checkpoint:
 
 def _from_hub(repo: str, revision: str | None, names: Sequence[str], enough: int = 1, also: Sequence[str] = ()) -> Path:
     """The model's folder, with any `names` and `also` that exist. If `enough` names are cached, none is fetched."""
+    in_cache = partial(huggingface_hub.try_to_load_from_cache, repo, revision=revision)
     try:
-        found = [huggingface_hub.try_to_load_from_cache(repo, name, revision=revision) for name in names]
-        cached = [Path(path) for path in found if isinstance(path, str)]
+        cached = [Path(path) for path in map(in_cache, names) if isinstance(path, str)]
         if len(cached) < enough and hub_answers():
             wanted = [*names, *also]
             folder = huggingface_hub.snapshot_download(
                 repo, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"
             )
             return Path(folder)
+        if not cached and isinstance(adapter := in_cache(_ADAPTER), str):
+            return Path(adapter).parent
         if not cached:
             raise ConnectionError("it is not a folder, and the Hub does not answer")
         return cached[0].parent
@@ -271,6 +305,15 @@ def _from_hub_if_any(repo: str, commit: str, name: str) -> None:
     if not is_known and hub_answers():
         with suppress(errors.EntryNotFoundError, errors.HfHubHTTPError):
             huggingface_hub.hf_hub_download(repo, name, revision=commit)
+
+
+@cache
+def _on_hub(repo: str, commit: str) -> set[str]:
+    """The names of a model's files, with none of them fetched."""
+    with suppress(errors.HfHubHTTPError):
+        if hub_answers():
+            return set(huggingface_hub.list_repo_files(repo, revision=commit))
+    return set()
 
 
 def download_path(url: str) -> Path:

@@ -2,8 +2,10 @@
 
 import json
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,14 +15,15 @@ import transformers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from icl.common.errors import IclError, brief
-from icl.models import architecture
+from icl.models import adapters, architecture
 from icl.models.checkpoint import Checkpoint
 from icl.models.memory import is_out_of_memory
 from icl.models.names import Source
 from icl.models.options import RunOptions
 from icl.models.tokenizer import Tokenizer
 
-_OLD_MASK_BUFFER = re.compile(r"\.attn\.(masked_)?bias$")
+# Masks and tables of positions, which older versions of transformers saved and which a model now makes for itself.
+_OLD_BUFFER = re.compile(r"(attn|attention)\.bias$|masked_bias|mask$|inv_freq|_cached$|position_ids|_extra_state")
 
 
 def choose_device(name: str) -> torch.device:
@@ -42,7 +45,7 @@ def _warm_up_mkl() -> None:
 def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
     _warm_up_mkl()
     place = options.device_map or choose_device(options.device)
-    name = checkpoint.source.repo
+    name, adapter_files = checkpoint.base.source.repo, checkpoint.adapter_files
     config = architecture.load_config(checkpoint.folder, name)
     auto, weights = architecture.auto_class(config, name), checkpoint.weights
     try:
@@ -55,10 +58,11 @@ def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
                 causal: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
                 model, report = causal.from_pretrained(None, state_dict=_state_dict(weights[0]), **settings)
             else:
+                # transformers would apply an adapter that it finds beside the weights, and then report only on that.
+                settings |= {"adapter_kwargs": {"subfolder": "no adapter"}}
                 model, report = auto.from_pretrained(weights[0].parent, trust_remote_code=False, **settings)
         if report["missing_keys"]:  # transformers has filled them with random numbers
             raise ValueError(f"it lacks weights such as {min(report['missing_keys'])}")
-        return model.eval()
     except Exception as error:  # transformers, safetensors and pickle each have their own types
         if is_out_of_memory(error):
             raise
@@ -66,11 +70,36 @@ def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
             f"Cannot load the model {name} ({brief(error)}).\n"
             "Give a causal language model that transformers has saved, or fetch this one again."
         ) from error
+    if unused := sorted(key for key in report["unexpected_keys"] if _matters(key, model)):
+        raise IclError(
+            f"{name} has weights that transformers does not use, such as {unused[0]}, so its losses would be wrong.\n"
+            "If it is quantised, give the original or serve this one. Otherwise give the config.json it was saved with."
+        )
+    if adapter_files:
+        model = adapters.apply(model, checkpoint.home, checkpoint.source.repo)
+    return model.eval()
+
+
+def _matters(key: str, model: Any) -> bool:
+    """Whether a weight belongs to a layer that text passes through. A vision tower or another head does not."""
+    if _OLD_BUFFER.search(key):
+        return False
+    in_use = {*model.get_decoder().modules(), model.get_output_embeddings()}
+    stacks = {layer for stack in in_use if isinstance(stack, torch.nn.ModuleList) for layer in stack.modules()}
+    for root in (model, model.base_model):  # some checkpoints leave out the first part of each name
+        owner = root
+        for part in key.split("."):
+            if part not in dict(owner.named_children()):
+                break
+            owner = owner.get_submodule(part)
+        if owner in in_use and (owner in stacks or hasattr(owner, "weight")):
+            return True
+    return False
 
 
 def _state_dict(file: Path) -> dict[str, torch.Tensor]:
     saved = torch.load(file, map_location="cpu", weights_only=True)
-    return {key.removeprefix("module."): value for key, value in saved.items() if not _OLD_MASK_BUFFER.search(key)}
+    return {key.removeprefix("module."): value for key, value in saved.items()}
 
 
 @contextmanager
@@ -89,20 +118,41 @@ def _quiet() -> Iterator[None]:
 
 
 @lru_cache(maxsize=4)
-def load_tokenizer(source: Source, folder: Path, *digests: str) -> Tokenizer:
+def load_tokenizer(source: Source, config_folder: Path, folder: Path, has_vocabulary: bool, *digests: str) -> Tokenizer:
     """Kept between runs, since a tokenizer takes a second to load. An edited file has another digest."""
-    config = architecture.load_config(folder, source.repo)
+    config = architecture.load_config(config_folder, source.repo)
     model = None if source.server else architecture.blueprint(config, source.repo)
     try:
-        tokenizer = Tokenizer(_load_backend(folder, config), architecture.window_of(config), source.newline_is_eos)
+        backend = _load_backend(folder, config)
+        # Given no files, transformers may make a tokenizer of special tokens alone. One that reads bytes needs none.
+        if not has_vocabulary and len(backend) < 256:
+            raise ValueError("it has no vocabulary")
+        if not backend.chat_template and (file := folder / "chat_template.json").is_file():
+            backend.chat_template = json.loads(file.read_bytes())["chat_template"]  # where an image processor keeps it
+        tokenizer = Tokenizer(backend, architecture.window_of(config), source.newline_is_eos)
     except Exception as error:  # transformers raises many types for files that it cannot use
-        raise IclError(
-            f"Cannot load the tokenizer of {source.repo} ({brief(error)}).\n"
-            "Give a causal language model that transformers has saved, with its tokenizer."
-        ) from error
+        cause = f"Cannot load the tokenizer of {source.repo} ({brief(error)})."
+        if not has_vocabulary:
+            cause = f"{source.repo} has no tokenizer."
+        raise IclError(f"{cause}\nSave the model's tokenizer beside it, with tokenizer.save_pretrained().") from error
     if model is not None:
         architecture.check_embeddings(model, tokenizer, source.repo)
     return tokenizer
+
+
+@lru_cache(maxsize=16)
+def is_given_by(tokenizer: Tokenizer, files: tuple[Path, ...], config_folder: Path, name: str) -> bool:
+    """Whether these files alone give the same tokenizer."""
+
+    def described(one: Tokenizer) -> object:
+        return one.backend.backend_tokenizer.to_str(), one.begin, one.backend.eos_token_id
+
+    with tempfile.TemporaryDirectory() as folder, suppress(Exception):  # without the others it may fail in any way
+        for file in files:
+            shutil.copyfile(file, Path(folder, file.name))
+        alone = _load_backend(Path(folder), architecture.load_config(config_folder, name))
+        return described(Tokenizer(alone, tokenizer.window)) == described(tokenizer)
+    return False
 
 
 def _load_backend(folder: Path, config: Any) -> Any:

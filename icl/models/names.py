@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -25,10 +26,11 @@ class Source:
     state_dict: str | None = None  # the address of weights that replace the repository's
     newline_is_eos: bool = False
     server: Server | None = None  # scores in place of weights
+    is_on_hub: bool = False  # even if a folder has the name of its repository
 
     @property
     def is_folder(self) -> bool:
-        return _is_folder(self.repo)
+        return not self.is_on_hub and _is_folder(self.repo)
 
 
 _METAICL = "https://dl.fbaipublicfiles.com/MetaICL/{}/hr_to_lr/model.pt"
@@ -43,7 +45,9 @@ PAPER_MODELS = {
 
 
 def _is_folder(name: str) -> bool:
-    return os.path.isdir(os.path.expanduser(name))
+    """A folder comes before the Hub, as in transformers. It takes a name from the paper only if it holds a model."""
+    folder = Path(os.path.expanduser(name))
+    return os.path.isdir(folder) and (name not in PAPER_MODELS or any(folder.glob("*config.json")))
 
 
 def split_address(name: str) -> tuple[str, Server | None]:
@@ -78,7 +82,8 @@ def source(name: str, method: str = "direct") -> Source:
     name, server = split_address(name)
     name, revision = split_revision(name)
     by_repo = (known for known in PAPER_MODELS.values() if known.repo == name)
-    found = PAPER_MODELS.get(name) or next(by_repo, Source(name))
+    known = None if _is_folder(name) else PAPER_MODELS.get(name) or next(by_repo, None)
+    found = replace(known, is_on_hub=True) if known else Source(name)
     if revision:
         found = replace(found, revision=revision)
     if server:  # a revision pins the tokenizer, and is no part of the name that the server knows
@@ -87,7 +92,14 @@ def source(name: str, method: str = "direct") -> Source:
 
 
 def hub_id(name: str) -> str:
-    """One spelling for a model that has two, such as `gpt2-large`. Any other name stays as it is."""
+    """One spelling for a model that has several: `gpt2-large` becomes its id, and a folder its whole path."""
+    if _is_folder(name):
+        return os.path.realpath(os.path.expanduser(name))
+    return on_hub(name)
+
+
+def on_hub(name: str) -> str:
+    """The Hub's id for a name from the paper. Any other name stays as it is."""
     model, at, revision = name.partition("@")
     if model in PAPER_MODELS and model != "metaicl":  # which shares only its configuration with its repository
         return PAPER_MODELS[model].repo + at + revision

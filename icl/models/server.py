@@ -1,20 +1,24 @@
-"""Asking an OpenAI-compatible server for its window, and for the log-probabilities of a prompt's own tokens."""
+"""A model behind an OpenAI-compatible server, which must echo the log-probabilities of a prompt's own tokens."""
 
 import ipaddress
 import json
 import os
 import re
 import socket
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import urllib3
 
 from icl.common.errors import IclError
-from icl.models.names import KEY, Server
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import KEY, SPARE_TOKENS, Server, Source
+from icl.models.tokenizer import Tokenizer
 
 HTTP_HOSTS = "ICL_HTTP_HOSTS"  # other machines that may be sent the key unencrypted, with commas between them
 CONCURRENCY = 8
@@ -193,3 +197,53 @@ class Client:
             if not STAND_IN < logprob < 0.001:
                 raise self._failure(f"returns {logprob:g}, which stands in for a log-probability", _NEEDS_ECHO)
         return losses
+
+
+class ServedCheckpoint(Checkpoint):
+    """Only its configuration and its tokenizer are here. Its weights are known by their losses on a fixed text."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        assert source.server
+        self.client = Client(source.server)
+
+    def precision(self, asked: str) -> str:
+        """A server has a dtype of its own, and does not tell."""
+        return "unknown"
+
+    @cached_property
+    def server_window(self) -> int | None:
+        with suppress(NoAnswer):  # prompts can be shown without the server
+            return self.client.window()
+        return None
+
+    @cached_property
+    def lost_window(self) -> int:
+        """How many tokens of the model's own window the server does not take."""
+        own = self._own_tokenizer().window or sys.maxsize
+        return max(0, own - self.server_window) if self.server_window else 0
+
+    def _load_tokenizer(self) -> Tokenizer:
+        tokenizer = self._own_tokenizer()
+        windows = [window for window in (tokenizer.window, self.server_window) if window]
+        return tokenizer.with_window(min(windows) - SPARE_TOKENS) if windows else tokenizer
+
+    def _send_trial(self) -> list[float]:
+        ids = self.tokenizer.begin + self.tokenizer.encode(TRIAL)
+        return self.client.losses(ids[: self.tokenizer.window])
+
+    @cached_property
+    def trial(self) -> list[float]:
+        """The losses when the run began."""
+        return self._send_trial()
+
+    def confirm_unchanged(self) -> None:
+        if not agree(self.trial, self._send_trial()):
+            raise IclError(
+                f"The server of {self.source.repo} has other weights than when the run began, and nothing was stored "
+                "from them.\nRun again to score them. If the address leads to several models, give that of one."
+            )
+
+
+def open_checkpoint(source: Source) -> Checkpoint:
+    return ServedCheckpoint(source) if source.server else Checkpoint(source)

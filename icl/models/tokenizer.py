@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import cycle
 from typing import Any
 
 from icl.common.errors import IclError, brief
 from icl.common.files import fingerprint
-from icl.scoring import Ids
+from icl.scoring import Ids, common_length
 
 _BREAK = "\ufdd0"  # a code point that Unicode keeps out of text
+_MARKS = ["Q1zqx", "A1zqx", "Q2zqx", "A2zqx"]  # stand for turns, to find where a chat template puts them
+_TODAY = datetime(2025, 1, 1)  # for a chat template that writes the date, so that tomorrow's prompts are the same
 
 
 class Tokenizer:
@@ -22,6 +26,7 @@ class Tokenizer:
         dressed = tuple(backend("a")["input_ids"])
         self.begin: Ids = dressed[: dressed.index(self._anchor[0])]
         self.encode = lru_cache(maxsize=2**16)(self._encode)
+        self._answered = lru_cache(maxsize=2**16)(self._answer_in_turn)
 
     def with_window(self, window: int) -> "Tokenizer":
         return Tokenizer(self.backend, window, self._newline_is_eos)
@@ -45,10 +50,16 @@ class Tokenizer:
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.backend.decode(ids, clean_up_tokenization_spaces=False))
 
-    def _render(self, turns: Sequence[str]) -> str:
-        messages = [{"role": role, "content": turn} for role, turn in zip(cycle(["user", "assistant"]), turns)]
+    # Chat. The turns are the user's and the assistant's, one after the other.
+
+    def _render(self, turns: Sequence[str], as_parts: Sequence[str], asks: bool = False) -> str:
+        messages = [
+            {"role": role, "content": [{"type": "text", "text": turn}] if role in as_parts else turn}
+            for role, turn in zip(cycle(["user", "assistant"]), turns)
+        ]
+        settings = {"add_generation_prompt": asks, "tokenize": False, "strftime_now": _TODAY.strftime}
         try:
-            return str(self.backend.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+            return str(self.backend.apply_chat_template(messages, **settings))
         except Exception as error:  # a template is a program, and may raise anything
             raise IclError(
                 f"The model's chat template fails on user and assistant turns ({brief(error)}).\n"
@@ -56,32 +67,59 @@ class Tokenizer:
             ) from error
 
     @cached_property
+    def _as_parts(self) -> list[str]:
+        """The roles whose text the template wants in a list of parts, as that of a model with images may."""
+        for roles in ([], ["user"], ["assistant"], ["user", "assistant"]):
+            with suppress(IclError):
+                if re.search(".*".join(_MARKS), self._render(_MARKS, roles), re.DOTALL):
+                    return roles
+        self._render(_MARKS, [])  # its own complaint says more, if it has one
+        raise IclError(
+            "The model's chat template leaves the text of some turns out of the prompt.\n"
+            "Mend it, or use templates='minimal'."
+        )
+
+    @cached_property
     def _special(self) -> re.Pattern[str]:
         """Matches the first character of any special token."""
         tokens = [token.content for token in self.backend.added_tokens_decoder.values() if token.special]
         return re.compile(f"(?={'|'.join(map(re.escape, tokens)) or _BREAK}).")
 
-    def conversation(self, turns: Sequence[str]) -> Ids:
-        """User and assistant turns as the tokenizer's chat template renders them, with its generation prompt.
+    def render(self, turns: Sequence[str], asks: bool = False) -> str:
+        """With the generation prompt if it `asks`. What looks like a special token inside a turn gets a break."""
+        return self._render([self._special.sub(rf"\g<0>{_BREAK}", turn) for turn in turns], self._as_parts, asks)
 
-        What looks like a special token inside a turn is tokenised in two parts, so that it stays text.
-        """
-        text = self._render([self._special.sub(rf"\g<0>{_BREAK}", turn) for turn in turns])
+    def rendered_ids(self, text: str) -> Ids:
+        """The two sides of a break are tokenised apart, so that they stay text."""
         parts = self.backend(text.split(_BREAK), add_special_tokens=False, verbose=False).input_ids
         return tuple(token for part in parts for token in part)
 
-    @cached_property
-    def _answers_after_space(self) -> bool:
-        return self._render(["a"])[-1:].isspace()
+    def _around_answer(self, turns: Sequence[str]) -> tuple[str, str]:
+        """The text before and after a finished answer. A generation prompt may stop short of it, or open a thought."""
+        before, mark, after = self.render([*turns, _MARKS[-1]]).rpartition(_MARKS[-1])
+        if not mark:
+            raise IclError("The model's chat template leaves out the answer.\nMend it, or use templates='minimal'.")
+        return before, after
 
-    def answer(self, text: str) -> Ids:
-        """The ids of an assistant's words. After a line break, SentencePiece must not put its own space first."""
-        newline, on_new_line = self.encode("\n"), self.encode("\n" + text)
-        if self._answers_after_space and on_new_line[: len(newline)] == newline:
-            return on_new_line[len(newline) :]
-        return self.encode(text)
+    def _answer_in_turn(self, answer: str, is_first: bool) -> Ids:
+        """A short conversation, up to the last token of this answer."""
+        turns = ["a"] if is_first else ["a", "b", "c"]
+        _, closing = self._around_answer(turns)
+        return self.rendered_ids(self.render([*turns, answer]).removesuffix(closing))
+
+    def conversation(self, turns: Sequence[str], answers: Sequence[str] = ()) -> tuple[Ids, list[Ids]]:
+        """The ids of the turns, and those that each of `answers` has when it follows them as a finished turn.
+
+        An answer may share a token with what is before it, such as a space. So it begins where it first differs from
+        other answers. That is found in a short conversation, which spares tokenising the long one for each answer.
+        """
+        plain, *others = (self._answered(answer, len(turns) == 1) for answer in ["a", "b", *answers])
+        start = min(common_length(plain[:-1], other) for other in others)
+        opening, _ = self._around_answer(turns)
+        context = self.rendered_ids(opening + "a")[: start - len(plain)]
+        return context, [other[start:] for other in others[1:]]
 
     @property
     def chat_fingerprint(self) -> str:
-        """Of the chat template, and of one rendering, since some templates write today's date."""
-        return fingerprint(self.backend.chat_template, self._render(["a", "b", "c"]))
+        """Of the chat template, and of one rendering, which shows the date that it is given."""
+        return fingerprint(self.backend.chat_template, self.render(["a", "b", "c"], asks=True))

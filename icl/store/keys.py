@@ -89,6 +89,8 @@ def _marks(prompts: Prompts, lost_window: int | None) -> list[object]:
     if cell.selection == "sampled":
         if renewed_keys.were_capped(prompts):
             marks.append("long examples")
+        if prompts.layout.template.chat and renewed_keys.answered_elsewhere(prompts):
+            marks.append("finished answer")
         if lost_window is not None and _would_use(prompts, SPARE_TOKENS - 1):
             marks.append(SPARE_TOKENS)
     if lost_window and _needs_more(prompts, lost_window):

@@ -1,6 +1,7 @@
 """The scores that come with the book, and the manifest of what they were computed from."""
 
 import json
+import os
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache, cached_property
@@ -15,7 +16,8 @@ from icl.cells import CELL, Cell
 from icl.common.errors import IclError, brief, warn
 from icl.common.files import HOME
 from icl.models import names
-from icl.models.names import hub_id, split_revision
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import hub_id, on_hub
 from icl.store.scores import STORED, read_table
 
 FOLDER = HOME / "results"
@@ -48,17 +50,26 @@ class Published:
         records = self.scores.drop(columns=CELL).to_records(index=False)
         return np.asarray(records)[order], places
 
+    def is_hidden(self, model: str) -> bool:
+        """Whether the name is a published model's, but stands for a folder with other files."""
+        entry, found = self.manifest["models"].get(on_hub(model)), names.source(model)
+        if not (entry and found.is_folder) or os.path.isabs(model):
+            return False
+        return bool(Checkpoint(found).fingerprint != entry["fingerprint"])
+
     def name_of(self, model: str) -> str:
         """The manifest's spelling of a model. Pinned to the published commit, whole or short, it is that model."""
-        name, revision = split_revision(hub_id(model))
+        if names.source(model).is_folder:
+            is_copy = on_hub(model) in self.manifest["models"] and not self.is_hidden(model)
+            return on_hub(model) if is_copy else hub_id(model)
+        name, _, revision = on_hub(model).partition("@")
         commit = self.manifest["models"].get(name, {}).get("revision", "")
-        is_published = revision and len(revision) >= 7 and commit.startswith(revision)
-        return name if is_published else hub_id(model)
+        return name if len(revision) >= 7 and commit.startswith(revision) else on_hub(model)
 
     def source_of(self, model: str, method: str) -> names.Source:
         """Where a model is. The Hub's cache knows a commit only by its whole name, which the manifest has."""
         found, name = names.source(model, method), self.name_of(model)
-        if found.revision and name != hub_id(model):
+        if found.revision and name != on_hub(model):
             return replace(found, revision=self.manifest["models"][name]["revision"])
         return found
 

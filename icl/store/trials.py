@@ -9,8 +9,7 @@ import pandas as pd
 
 from icl.common.errors import warn
 from icl.common.files import fingerprint, replacing
-from icl.models.checkpoint import Checkpoint
-from icl.models.server import NoAnswer, agree
+from icl.models.server import NoAnswer, ServedCheckpoint, agree
 from icl.prompts import Prompts
 from icl.store.keys import keys_of
 from icl.store.scores import Store
@@ -24,7 +23,7 @@ class Trial:
     A server that does not answer is taken to have its last weights, so that their scores still open.
     """
 
-    def __init__(self, checkpoint: Checkpoint, store: Store) -> None:
+    def __init__(self, checkpoint: ServedCheckpoint, store: Store) -> None:
         self._checkpoint, self._store = checkpoint, store
         self._folder = store.root / "trials" / checkpoint.fingerprint
         self._silence: NoAnswer | None = None
