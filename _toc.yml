@@ -39,6 +39,7 @@ parts:
   - caption: Manual
     chapters:
       - file: manual/rerunning
+      - file: manual/notebooks
       - file: manual/check
       - file: manual/data
       - file: manual/models

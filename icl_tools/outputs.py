@@ -118,7 +118,10 @@ class Outputs:
         message = f"{self._folder / blocked[0]} would be overwritten, and {cause}."
         if len(blocked) == 1:
             raise IclError(f"{message} Move or delete it, or choose another --out.")
-        others = ", ".join(blocked[1:]) if len(blocked) <= 12 else f"{len(blocked) - 1} more files in {self._folder}"
+        others = ", ".join(blocked[1:])
+        if len(blocked) > 12:
+            places = sorted({str(self._folder.joinpath(*Path(name).parent.parts[:1])) for name in blocked})
+            others = f"{len(blocked) - 1} more files under {' and '.join(places)}"
         raise IclError(f"{message} Also in the way: {others}. Move or delete them, or choose another --out.")
 
     def _free_name(self, name: str, written: Record) -> str:

@@ -3,11 +3,19 @@
 import os
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from icl.common.parameters import Parameters, one_of
 
-RAY = "ICL_RAY"  # `--ray` sets this, and a notebook's kernel inherits it
+RAY, FRESH = "ICL_RAY", "ICL_FRESH"
+
+
+def set_for_every_run(fresh: bool, ray: str) -> None:
+    """`--fresh` and `--ray` go into the environment, so that a notebook's kernel inherits them."""
+    if fresh:
+        os.environ[FRESH] = "1"
+    if ray:
+        os.environ[RAY] = ray
 
 
 def _given_or_inherited(address: str | None) -> str | None:
@@ -15,7 +23,7 @@ def _given_or_inherited(address: str | None) -> str | None:
 
 
 class RunOptions(Parameters):
-    fresh: bool = False
+    fresh: bool = Field(default_factory=lambda: os.environ.get(FRESH) == "1")
     engine: Annotated[str, one_of("engine", "auto", "tree", "plain")] = "auto"
     device: str = "auto"
     dtype: Annotated[str, one_of("dtype", "float32", "bfloat16", "float16")] = "float32"

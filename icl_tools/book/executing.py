@@ -3,10 +3,10 @@
 import logging
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import nbformat
 import papermill
@@ -17,7 +17,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from icl.common.errors import IclError, SectionError, brief
-from icl.models.options import RAY
+from icl.models.options import FRESH, RAY
 from icl_tools.book.pages.html import OUT
 from icl_tools.startup import QUICK_START
 
@@ -33,6 +33,12 @@ _NO_WIDGETS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_DATASETS_DISABLE_PROGRES
 
 # A kernel that dies is reported below, and one that we stop has not died.
 logging.getLogger("papermill").addFilter(lambda record: not record.getMessage().startswith("Kernel died"))
+
+
+class Run(NamedTuple):
+    name: str
+    notebook: nbformat.NotebookNode
+    parameters: dict[str, Any]
 
 
 class _Kernel(AsyncKernelManager):
@@ -57,9 +63,9 @@ class _Kernel(AsyncKernelManager):
         self._client.execute("get_ipython().reset()", silent=True)  # unlike %reset, it numbers cells from 1 again
         return self._client
 
-    def run(self, notebook: Path, parameters: dict[str, Any]) -> nbformat.NotebookNode:
+    def run(self, run: Run) -> nbformat.NotebookNode:
         try:
-            return _papermill(notebook, parameters, self)
+            return _papermill(run, self)
         finally:
             if self._client:
                 self._client.stop_channels()
@@ -74,16 +80,15 @@ class _Kernel(AsyncKernelManager):
             process.kill()
 
 
-def execute(
-    notebooks: Mapping[Path, dict[str, Any]], out: Path | None = None, together: bool = False
-) -> list[nbformat.NotebookNode]:
+def execute(notebooks: Sequence[Run], out: Path | None = None, together: bool = False) -> list[nbformat.NotebookNode]:
     """Each notebook with its parameters. Figures and tables are saved beside `out`, under its name.
 
     On published scores, notebooks mostly analyse and draw, which takes one core, so a few can run `together`. Others
     take turns: they share cells, and two copies of a model might not fit.
     """
     cores, room = psutil.cpu_count(logical=False) or 1, psutil.virtual_memory().available // MEMORY
-    at_once = max(1, min(len(notebooks), cores, AT_ONCE, room)) if together and not os.environ.get(RAY) else 1
+    together = together and not os.environ.get(RAY) and not os.environ.get(FRESH)
+    at_once = max(1, min(len(notebooks), cores, AT_ONCE, room)) if together else 1
     environment = _NO_WIDGETS | {OUT: str(out.resolve()) if out else ""}
     environment |= {"OMP_NUM_THREADS": str(cores // at_once)} if at_once > 1 else {}
     kernels = [_Kernel(environment) for _ in range(at_once)]
@@ -91,10 +96,10 @@ def execute(
 
     def work(kernel: _Kernel) -> None:
         try:
-            for number, path in waiting:
+            for number, run in waiting:
                 if len(notebooks) > 1:
-                    sys.stderr.write(f"[{number}/{len(notebooks)}] {path.stem}\n")
-                executed[path] = kernel.run(path, notebooks[path])
+                    sys.stderr.write(f"[{number}/{len(notebooks)}] {run.name}\n")
+                executed[number] = kernel.run(run)
         finally:
             run_sync(kernel.close)()
 
@@ -110,20 +115,16 @@ def execute(
             for kernel in kernels:
                 kernel.kill()
             raise
-    return [executed[path] for path in notebooks]
+    return [executed[number] for number in sorted(executed)]
 
 
-def _belongs_on_page(output: nbformat.NotebookNode) -> bool:
-    return bool(output.get("name") != "stderr" and output.get("ename") != "SystemExit")
-
-
-def _papermill(path: Path, parameters: dict[str, Any], kernel: _Kernel) -> nbformat.NotebookNode:
+def _papermill(run: Run, kernel: _Kernel) -> nbformat.NotebookNode:
     """Progress goes to the terminal, and not into the page."""
     try:
         notebook: nbformat.NotebookNode = papermill.execute_notebook(
-            path,
+            run.notebook,
             None,
-            parameters,
+            run.parameters,
             kernel_name="python3",
             language="python",
             progress_bar=False,
@@ -133,10 +134,10 @@ def _papermill(path: Path, parameters: dict[str, Any], kernel: _Kernel) -> nbfor
     except papermill.PapermillExecutionError as error:
         if error.ename in (IclError.__name__, *(kind.__name__ for kind in IclError.__subclasses__())):
             raise IclError(error.evalue) from None
-        raise SectionError(f"{path.stem} failed.{error}") from None
+        raise SectionError(f"{run.name} failed.{error}") from None
     except RuntimeError as error:  # the kernel has died
-        raise SectionError(f"{path.stem} stopped ({brief(error)}). What it had scored is kept.") from None
+        raise SectionError(f"{run.name} stopped ({brief(error)}). What it had scored is kept.") from None
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if _belongs_on_page(output)]
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     return notebook

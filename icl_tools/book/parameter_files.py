@@ -1,4 +1,4 @@
-"""The YAML files that `--params` takes."""
+"""Parameters as the commands take them: a YAML file after `--params`, and `-p NAME VALUE`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,35 +7,29 @@ import yaml
 
 from icl.common.errors import IclError, brief, unknown
 from icl.common.files import HOME
-from icl_tools.book.notebooks import Section, sections
+from icl_tools.book.notebooks import Loader, Section, sections
 
 PUBLISHED = HOME / "book" / "published.yml"
 
 
-class _Loader(yaml.SafeLoader):
-    """A bare yes or no stays text, since it is more often a label than a truth value. A parameter's type decides."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:bool", lambda loader, node: node.value)
-
-
 def _load(path: Path | None) -> Any:
     try:
-        return (yaml.load(path.read_bytes(), _Loader) if path else None) or {}
+        return (yaml.load(path.read_bytes(), Loader) if path else None) or {}
     except (OSError, yaml.YAMLError) as error:
         raise IclError(f"Cannot read {path} ({brief(error)}). Give a YAML file of parameters.") from error
 
 
-def _by_section(given: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Each section's values: those under `all` that it has a parameter for, and then those under its name."""
-    for name in given.keys() - {"all", *sections()}:
-        raise unknown("section", name, ["all", *sections()])
+def _by_section(given: dict[str, dict[str, Any]], notebooks: list[Section]) -> dict[str, dict[str, Any]]:
+    """Each notebook's values: those under `all` that it has a parameter for, and then those under its name."""
+    types = {notebook.name: notebook.types for notebook in notebooks}
+    if strange := [name for name in given if name != "all" and name not in types]:
+        raise unknown("section", strange[0], ["all", *types])
     common = given.get("all", {})
-    types = {name: Section(name).types for name in sections()}
     known = {name for own in types.values() for name in own}
-    for name in common.keys() - known:
-        raise unknown("parameter", name, sorted(known))
-    for name in (name for name in common if f"{name}s" in known):  # it would leave the paper's sections as they are
+    if strange := [name for name in common if name not in known]:
+        raise unknown("parameter", strange[0], sorted(known))
+    if singular := [name for name in common if f"{name}s" in known]:  # it would leave the paper's sections as they are
+        name = singular[0]
         few = ", ".join(section for section, own in types.items() if name in own)
         raise IclError(f"Under 'all', {name!r} would reach only {few}. Write '{name}s', or put it under a section.")
     values = {}
@@ -48,7 +42,8 @@ def for_book(path: Path | None) -> list[Section]:
     given = _load(path)
     if not isinstance(given, dict) or not all(isinstance(part, dict) for part in given.values()):
         raise IclError(f"{path} should hold parameters under 'all' or a section's name, as in 'all: {{n_eval: 64}}'.")
-    return [Section(name, values) for name, values in _by_section(given).items()]
+    by_section = _by_section(given, [Section(name) for name in sections()])
+    return [Section(name, values) for name, values in by_section.items()]
 
 
 def for_section(path: Path | None, section: str) -> dict[str, Any]:
@@ -58,7 +53,18 @@ def for_section(path: Path | None, section: str) -> dict[str, Any]:
         raise IclError(f"{path} should hold parameters and their values, as in 'n_eval: 64'.")
     # `templates` is both a section and a parameter, and only a template has a name.
     nested = all(isinstance(part, dict) and "name" not in part for part in given.values())
-    parameters = Section(section).types.keys() - set(sections())
+    notebook = Section(section)
+    parameters = notebook.types.keys() - set(sections())
     if given and nested and not given.keys() & parameters:
-        return _by_section(given)[section]
+        return _by_section(given, [*map(Section, sections()), notebook])[notebook.name]
     return given
+
+
+def from_flags(words: list[str]) -> dict[str, str]:
+    """`-p NAME VALUE`, any number of times."""
+    for i in range(0, len(words), 3):
+        if words[i] not in ("-p", "--parameter") or len(words) < i + 3:
+            raise IclError(
+                f"Cannot understand {' '.join(words[i : i + 3])!r}. Write -p NAME VALUE, with a list as a,b,c."
+            )
+    return dict(zip(words[1::3], words[2::3], strict=True))

@@ -1,6 +1,5 @@
 """An executed notebook as one HTML page that needs no other file and no network."""
 
-import ast
 import re
 from importlib.metadata import distribution
 from pathlib import Path
@@ -14,7 +13,9 @@ from pygments.formatters import HtmlFormatter
 from traitlets.config import Config
 
 from icl.common.files import HOME, replacing
-from icl_tools.book.pages.html import ANSWER, tag
+from icl_tools.book.pages.html import ANSWER, TERMINAL, tag
+from icl_tools.book.parameter_cell import with_values
+from icl_tools.book.runner import ADDED, tags
 
 _LINK_INTO_BOOK = re.compile(r"\[([^\]]+)\]\((?!https?:)[^)]+\)")
 _MATHJAX_SETTINGS = "MathJax = {tex: {inlineMath: [['$', '$']]}, options: {enableMenu: false}};"
@@ -27,19 +28,27 @@ def mathjax() -> Path:
     )
 
 
+def with_parameters(notebook: nbformat.NotebookNode, values: dict[str, Any]) -> nbformat.NotebookNode:
+    """A copy whose cell of parameters has these values written in."""
+    copy: nbformat.NotebookNode = nbformat.from_dict(notebook)
+    for cell in copy.cells:
+        if cell.cell_type == "code" and "parameters" in tags(cell):
+            cell.source = with_values(cell.source, values)
+    return copy
+
+
 def as_run(executed: nbformat.NotebookNode) -> nbformat.NotebookNode:
     """A copy whose cell of parameters shows the values that were used, and which opens with its answer."""
-    notebook: nbformat.NotebookNode = nbformat.from_dict(executed)
-    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
-    for cell in (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])):
-        lines = cell.source.splitlines()
-        for statement in reversed(ast.parse(cell.source).body):
-            if isinstance(statement, ast.AnnAssign) and (name := ast.unparse(statement.target)) in _given(notebook):
-                line = f"{name}: {ast.unparse(statement.annotation)} = {_given(notebook)[name]!r}  # set for this run"
-                lines[statement.lineno - 1 : statement.end_lineno] = [line]
-        cell.source = "\n".join(lines)
+    notebook = with_parameters(executed, _given(executed))
     _answer_first(notebook)
+    notebook.cells = [cell for cell in notebook.cells if _is_on_page(cell)]
     return notebook
+
+
+def _is_on_page(cell: nbformat.NotebookNode) -> bool:
+    if ADDED in tags(cell):
+        return any(TERMINAL not in output.get("metadata", {}) for output in cell.outputs)
+    return "injected-parameters" not in tags(cell)
 
 
 def _answer_first(notebook: nbformat.NotebookNode) -> None:
@@ -47,10 +56,7 @@ def _answer_first(notebook: nbformat.NotebookNode) -> None:
     for cell in notebook.cells:
         answers = [output for output in cell.get("outputs", []) if ANSWER in output.get("metadata", {})]
         if answers and notebook.cells[0].cell_type == "markdown":
-            if cell.outputs == answers and "hide-input" in cell.metadata.get("tags", []):
-                cell.metadata["tags"] = ["remove-input"]  # its code holds the words for another run, the published one
-            else:
-                cell.outputs = [output for output in cell.outputs if output not in answers]
+            cell.outputs = [output for output in cell.outputs if output not in answers]
             paragraphs = notebook.cells[0].source.split("\n\n")
             question, rest = (new_markdown_cell("\n\n".join(part)) for part in (paragraphs[:2], paragraphs[2:]))
             source = "# The answer, moved up."  # the book drops a cell that has no source
@@ -77,11 +83,17 @@ def _about(notebook: nbformat.NotebookNode) -> Markup:
     )
 
 
-def page(notebook: nbformat.NotebookNode, code: bool = True) -> str:
+def _title(prose: list[nbformat.NotebookNode], otherwise: str) -> str:
+    lines = [line for cell in prose for line in cell.source.splitlines() if line.startswith("#")]
+    return str(lines[0].lstrip("# ")) if lines else otherwise
+
+
+def page(notebook: nbformat.NotebookNode, name: str, code: bool = True, is_chapter: bool = True) -> str:
     notebook = as_run(notebook)
     prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
-    for cell in prose:
-        cell.source = _LINK_INTO_BOOK.sub(r"\1", cell.source)
+    if is_chapter:
+        for cell in prose:
+            cell.source = _LINK_INTO_BOOK.sub(r"\1", cell.source)
     removal = {
         "enabled": True,
         "remove_cell_tags": ["remove-cell", *([] if code else ["chapter-only"])],
@@ -92,18 +104,19 @@ def page(notebook: nbformat.NotebookNode, code: bool = True) -> str:
     css = (HOME / "book/_static/book.css").read_text(encoding="utf-8") + HtmlFormatter().get_style_defs(".highlight")
     head = [
         Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
-        tag("title", prose[0].source.splitlines()[0].lstrip("# ")),
+        tag("title", _title(prose, name)),
         tag("style", Markup(css)),
     ]
     if any("$" in cell.source for cell in prose):
         head += [tag("script", Markup(script)) for script in (_MATHJAX_SETTINGS, mathjax().read_text(encoding="utf-8"))]
-    content = tag("body", _about(notebook) if code else "", Markup(body), class_="icl-alone")
+    content = tag("body", _about(notebook) if code and is_chapter else "", Markup(body), class_="icl-alone")
     return "<!doctype html>\n" + str(tag("html", tag("head", *head), content, lang="en"))
 
 
-def save(notebook: nbformat.NotebookNode, path: Path, code: bool = True) -> Path:
+def save(notebook: nbformat.NotebookNode, path: Path, code: bool = True, is_chapter: bool = True) -> Path:
     """Write `path`.ipynb and `path`.html, and return the second."""
-    for suffix, text in {".ipynb": nbformat.writes(notebook), ".html": page(notebook, code)}.items():
-        with replacing(path.with_suffix(suffix)) as file:
+    texts = {".ipynb": nbformat.writes(notebook), ".html": page(notebook, path.name, code, is_chapter)}
+    for suffix, text in texts.items():
+        with replacing(path.with_name(path.name + suffix)) as file:
             file.write(text.encode())
-    return path.with_suffix(".html")
+    return path.with_name(f"{path.name}.html")

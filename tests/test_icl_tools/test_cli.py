@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import shutil
@@ -14,10 +15,13 @@ import pytest
 from conftest import PAPER_SECTIONS, ROOT, python
 from servers import LOOPBACK_ONLY, closed_address
 
+import icl
 from icl.common.errors import SectionError
-from icl_tools.book import declared, executing, notebooks
+from icl_tools.book import executing, notebooks, parameter_cell
 from icl_tools.book.notebooks import Section, sections
 from icl_tools.book.parameter_files import for_book
+from icl_tools.outputs import RECORDS, Outputs
+from icl_tools.terminal import plain_messages
 
 
 @pytest.mark.parametrize(
@@ -81,15 +85,16 @@ def test_parameters_are_typed():
     }
 
 
+@pytest.mark.end_to_end
 def test_parameters_are_found_on_each_python_that_is_installed():
     """From 3.14 on, annotations are lazy. The workflow runs the commands' tests on the oldest and the newest."""
     script = f"""
 import runpy
-print(runpy.run_path({declared.__file__!r})["declared"]("ks: list[int] = [16]")[1])
+print(runpy.run_path({parameter_cell.__file__!r})["declared"]("ks: list[int] = [16]")["ks"].type)
 """
     for interpreter in {sys.executable, *filter(None, (shutil.which(f"python3.{minor}") for minor in range(11, 20)))}:
         if subprocess.run([interpreter, "--version"], capture_output=True).returncode == 0:  # else a mere shim
-            assert subprocess.check_output([interpreter, "-c", script], text=True) == "{'ks': list[int]}\n"
+            assert subprocess.check_output([interpreter, "-c", script], text=True) == "list[int]\n"
 
 
 @pytest.mark.parametrize("name", sections())
@@ -103,6 +108,7 @@ def test_a_notebook_is_clean_and_papermill_sees_its_parameters(name):
         assert {"models", "methods", "tasks", "seeds", "n_eval", "protocol"} <= Section(name).types.keys()
 
 
+@pytest.mark.end_to_end
 def test_a_section_follows_its_run_whatever_kernels_are_installed(cli, model, tmp_path, monkeypatch):
     (foreign := tmp_path / "jupyter/kernels/python3").mkdir(parents=True)
     (foreign / "kernel.json").write_text(json.dumps({"argv": ["false"], "display_name": "Other", "language": "python"}))
@@ -123,8 +129,10 @@ def test_a_section_follows_its_run_whatever_kernels_are_installed(cli, model, tm
     drawn, summary = (pd.read_csv(tmp_path / name) for name in ("figures/main_result-scores.csv", "summary.csv"))
     assert sorted(drawn["score"]) == pytest.approx(sorted(summary.query("task == 'average'")["score"]), abs=0.01)
     assert "36 are already stored or published. Nothing to score" in cli(*arguments, "--dry-run")[1]
+    assert "36 cells, of which 0 are" in cli(*arguments, "--dry-run", "--fresh")[1]
 
 
+@pytest.mark.end_to_end
 def test_plain_papermill_which_passes_lists_as_strings(model, tmp_path):
     values = {"models": model, "tasks": "bundled-topic", "seeds": "1,2,3", "n_eval": 4, "ks": 2, "shares": "50,0"}
     flags = [word for name, value in values.items() for word in ("-p", name, value)]
@@ -137,35 +145,43 @@ def notebook_of(path, *sources):
     return path
 
 
+@pytest.mark.end_to_end
 def test_notebooks_share_a_process_but_no_variable(tmp_path):
     cell = "import os; print(os.getpid(), sorted({'left', 'a', 'b'} & globals().keys())); left = 1"
-    executed = executing.execute({notebook_of(tmp_path / f"{name}.ipynb", cell): {name: 1} for name in "ab"})
+    notebook = nbformat.read(notebook_of(tmp_path / "one.ipynb", cell), 4)
+    executed = executing.execute([executing.Run(name, notebook, {name: 1}) for name in "ab"])
     pids, seen = zip(*(notebook.cells[-1].outputs[0].text.split() for notebook in executed), strict=True)
     assert seen == ("['a']", "['b']") and pids[0] == pids[1] and not psutil.pid_exists(int(pids[0]))
     assert [[cell.execution_count for cell in notebook.cells] for notebook in executed] == [[1, 2], [1, 2]]
 
 
+@pytest.mark.end_to_end
 def test_a_kernel_that_dies_is_reported(tmp_path):
     with pytest.raises(SectionError, match=r"fatal stopped .* is kept"):
-        executing.execute({notebook_of(tmp_path / "fatal.ipynb", "import os; os._exit(1)"): {}})
+        Section(str(notebook_of(tmp_path / "fatal.ipynb", "import os; os._exit(1)"))).execute(tmp_path)
 
 
+@pytest.mark.end_to_end
 def test_a_cell_that_raises_fails_the_build_and_the_last_good_book_stays(cli, tmp_path, monkeypatch):
     (folder := tmp_path / "notebooks").mkdir()
     notebook_of(folder / "index.ipynb", "1 / 0")
     notebook_of(folder / "slow.ipynb", "import time; time.sleep(300)")  # runs beside it, and must not be waited for
     monkeypatch.setattr(notebooks, "FOLDER", folder)
     monkeypatch.setattr("icl_tools.book.parameter_files.PUBLISHED", None)  # it names the real book's sections
-    (html := tmp_path / "out/html").mkdir(parents=True)
-    (html / "index.html").write_text("good")
-    assert "not from an earlier build" in cli("book", "--out", html.parent)[2]
-    (html / ".icl-book").touch()
+    html = tmp_path / "out/html"
+    with Outputs(html.parent, "book", []).writing() as scratch:
+        (scratch / "html").mkdir()
+        (scratch / "html/index.html").write_text("good")
     start = time.monotonic()
     status, _, errors = cli("book", "--out", html.parent)
     assert status == 1 and "ZeroDivisionError" in errors and time.monotonic() - start < 100
-    assert (html / "index.html").read_text() == "good" and list(html.parent.iterdir()) == [html]
+    assert (html / "index.html").read_text() == "good" and {path.name for path in html.parent.iterdir()} == {
+        "html",
+        RECORDS,
+    }
 
 
+@pytest.mark.end_to_end
 def test_ctrl_c_stops_the_kernel_at_once_and_says_only_that(tmp_path):
     cell = f"import os, time; open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid())); time.sleep(300)"
     notebook_of(tmp_path / "slow.ipynb", cell)
@@ -188,11 +204,12 @@ cli.main()
     assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
+@pytest.mark.end_to_end
 def test_ctrl_c_needs_no_posix_signal(tmp_path):
     """On Windows it only sets a flag, which a thread that is waiting does not see. `interrupt_main` does the same."""
     script = """
 import _thread, pathlib, signal, threading, time
-from icl_tools.book import executing
+from icl_tools.book.notebooks import Section
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def press():
@@ -202,7 +219,7 @@ def press():
 
 threading.Thread(target=press).start()
 try:
-    executing.execute({pathlib.Path("slow.ipynb"): {}})
+    Section("slow.ipynb").execute(pathlib.Path())
 except KeyboardInterrupt:
     print("stopped")
 """
@@ -218,6 +235,7 @@ def test_an_input_is_never_overwritten(cli, tmp_path, name):
     assert status == 2 and "would be overwritten" in errors and (tmp_path / name).read_text() == "text,label"
 
 
+@pytest.mark.end_to_end
 def test_the_book_finds_a_model_unreachable_before_any_kernel_starts(tmp_path):
     script = """
 from icl_tools.book import executing
@@ -238,3 +256,38 @@ def test_the_papers_own_grid():
     assert sizes.pop("fairseq-13b") == (6, 3, "all", "authors")
     assert sizes == dict.fromkeys(["gpt2-large", "metaicl", "gpt-j", "fairseq-6.7b"], (26, 5, "all", "authors"))
     assert {e.models[0] for e in chosen["label_space"]} >= {"metaicl", "gpt2-large"}
+
+
+def test_the_version(cli):
+    assert cli("--version") == (0, f"icl {icl.__version__}\n", "")
+
+
+@pytest.mark.parametrize("name", ["main_result.ipynb", "summary.csv", "figures/main_result-scores-1.png"])
+def test_a_users_file_under_an_outputs_name_is_refused_before_any_work(cli, tmp_path, name):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / name).write_text("mine")
+    status, _, errors = cli("run", "main_result", "-p", "seeds", "1", "--out", tmp_path)  # this would need a dataset
+    assert status == 2 and f"{tmp_path / name} would be overwritten" in errors and "--out" in errors
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_book_with_no_record_is_refused_and_its_folders_are_named(cli, tmp_path):
+    """As is one that an earlier release has built: nothing tells whether it was changed."""
+    for name in sections():
+        for file in (tmp_path / f"html/{name}.html", tmp_path / f"source/{name}.ipynb"):
+            file.parent.mkdir(exist_ok=True)
+            file.write_text("earlier")
+    status, _, errors = cli("book", "--out", tmp_path)
+    assert status == 2 and f"under {tmp_path / 'html'} and {tmp_path / 'source'}. Move or delete them" in errors
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_any_character_can_be_printed_in_any_encoding(encoding, monkeypatch):
+    streams = {name: io.TextIOWrapper(io.BytesIO(), encoding, write_through=True) for name in ("stdout", "stderr")}
+    for name, stream in streams.items():
+        monkeypatch.setattr(sys, name, stream)
+    with pytest.raises(SystemExit), plain_messages():
+        print("gold − random: 好")
+        raise icl.IclError("−1")
+    assert streams["stdout"].buffer.getvalue().strip() == rb"gold - random: \u597d"
+    assert streams["stderr"].buffer.getvalue().strip() == b"-1"

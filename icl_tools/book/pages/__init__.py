@@ -1,29 +1,27 @@
-"""Typesetting for the notebooks: captions, tables, prompts, and sentences that follow the scores."""
+"""Typesetting for the notebooks: captions, tables and prompts."""
 
-from icl_tools.book.pages import tables, takeaways
-from icl_tools.book.pages.html import export, export_summary
-from icl_tools.book.pages.live import prompts
-from icl_tools.book.pages.page import begin, example_model, figure, notes, numbers, record_run, source, variant_source
+from icl.common.words import short_names
+from icl_tools.book.pages import tables
+from icl_tools.book.pages.live import completions, load, one_prompt, prompts, rows_of, token_tree
+from icl_tools.book.pages.page import figure, source, table, variant_source
 from icl_tools.book.pages.tables import aspects, kept
-from icl_tools.book.pages.verdicts import verdict_overview, verdict_table, verdicts_as_text
+from icl_tools.book.pages.verdicts import verdict_overview, verdict_table
 
 __all__ = [
     "aspects",
-    "begin",
-    "example_model",
-    "export",
-    "export_summary",
+    "completions",
     "figure",
     "kept",
-    "notes",
-    "numbers",
+    "load",
+    "one_prompt",
     "prompts",
-    "record_run",
+    "rows_of",
+    "short_names",
     "source",
+    "table",
     "tables",
-    "takeaways",
+    "token_tree",
     "variant_source",
     "verdict_overview",
     "verdict_table",
-    "verdicts_as_text",
 ]

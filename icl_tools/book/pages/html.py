@@ -19,6 +19,7 @@ SHORT = 12  # a chapter folds a table of more rows away
 LONG = 30  # a table of more rows scrolls under its headings
 OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives figures and tables
 NOTE = "icl_note"  # in the metadata of an output, a note that `icl run` also prints
+TERMINAL = "icl_terminal"  # likewise, text that only `icl run` prints
 NUMBERS = "icl_numbers"  # likewise, a figure's numbers as CSV, which the book offers as a file
 ANSWER = "icl_answer"  # likewise, the chapter's answer, which a page shows at its top
 
@@ -30,6 +31,10 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
 
 def show(*children: object, metadata: dict[str, str] | None = None) -> None:
     display(HTML(str(tag("div", *children, class_="icl tex2jax_ignore mathjax_ignore"))), metadata=metadata)
+
+
+def show_in_terminal(text: str) -> None:
+    show(metadata={TERMINAL: text})
 
 
 def table(head: Sequence[object], rows: Iterable[Sequence[object] | Markup], caption: object = "") -> Markup:

@@ -9,20 +9,42 @@ import pandas as pd
 from markupsafe import Markup
 from scipy.special import softmax
 
-from icl import tasks
+from icl import plot, tasks
 from icl.analysis.predictions import predict
 from icl.cells import CELL
 from icl.common.words import count, percentage, short_names
+from icl.engines.trie import TokenTree
 from icl.experiment import Experiment, Job, jobs_of, run
+from icl.models.checkpoint import Checkpoint
 from icl.models.in_memory import Model
+from icl.models.names import source
+from icl.models.options import RunOptions
+from icl.models.tokenizer import Tokenizer
 from icl.prompts import Prompts
+from icl.store.published import published
 from icl.tasks import Example
 from icl.templates import TEMPLATES, Template
 from icl.variants import VARIANTS
-from icl_tools.book.pages.html import show, tag
-from icl_tools.book.pages.page import example_model, notes
+from icl_tools.book.pages.html import figure, folded, show, tag
+from icl_tools.book.pages.page import notes
 
+SMALL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def example_model(experiment: Experiment) -> str | Model:
+    """The experiment's first model, unless that is a large one whose published scores spare the reader its weights."""
+    model = experiment.models[0]
+    is_published = isinstance(model, str) and published().name_of(model) in published().manifest["models"]
+    return SMALL_MODELS[0] if is_published and model not in SMALL_MODELS else model
+
+
+def load(name: str, device: str = "auto") -> tuple[Any, Tokenizer]:
+    """A model of transformers in float32, and its tokenizer. `name` is any that an `Experiment` takes."""
+    from icl.models.loading import load_model  # it imports torch, which published scores do not need
+
+    checkpoint = Checkpoint(source(name, "direct"))
+    return load_model(checkpoint, RunOptions(device=device)), checkpoint.tokenizer
 
 
 def prompt_html(prompts: Prompts, item: int, unchanged: Prompts | None = None) -> Markup:
@@ -61,7 +83,7 @@ def line_breaks(shown: Markup) -> str:
 
 
 def rows_of(job: Job, scores: pd.DataFrame) -> pd.DataFrame:
-    return scores[(scores[CELL] == job.cell).all(axis="columns")]
+    return scores[(scores[CELL] == list(job.cell)).all(axis="columns")]
 
 
 def with_gold_labels(job: Job, template: Template) -> Prompts:
@@ -119,7 +141,11 @@ def prompts(
             settings.append(f"in chat, {setting}" if is_chat and settings else setting)
         first = rows[rows["item"] == item]
         probability = softmax(-first["nll"].to_numpy())[np.argmax(first["is_gold"])]
-        title = cell.variant + f", k = {cell.k}" * (len(ks) > 1) + f", {cell.template} template" * (len(templates) > 1)
+        title = cell.variant
+        if len(ks) > 1:
+            title += f", k = {cell.k}"
+        if len(templates) > 1:
+            title += f", {cell.template} template"
         aid = "With these demonstrations" if cell.k else "Unaided,"
         outcome = (
             f"The right answer gets {percentage(probability)} of the probability here. {aid} the model gets "
@@ -135,3 +161,39 @@ def prompts(
     if "turns" in scores["separators"].tolist():
         caption += " A chat is shown exactly as the model sees it."
     show(shown, tag("p", caption, class_="icl-caption"))
+
+
+def one_prompt(job: Job, item: int) -> None:
+    show(tag("p", tag("strong", job.cell.method.capitalize())), prompt_html(job.prompts, item))
+
+
+def completions(summary: str, entries: Sequence[tuple[str, str, str]]) -> None:
+    """Folded cards, each with a title, a prompt, and what a model wrote after it."""
+    cards = [
+        tag("div", tag("strong", title), tag("div", prompt, " ", tag("mark", written or "∅"), class_="icl-prompt"))
+        for title, prompt, written in entries
+    ]
+    show(folded(summary, tag("div", *cards, class_="icl-cards")))
+
+
+def token_tree(job: Job) -> None:
+    """Draw the requests of a job's items as one tree, below their shared demonstrations."""
+    _, requests = job.prompts.build(job.items)
+    # One more token for each, so that the last ones are drawn too.
+    tree = TokenTree.of([request._replace(target=(*request.target, 0)) for request in requests])
+    targets = {request.context + request.target[:n] for request in requests for n in range(1, len(request.target) + 1)}
+    words, depths, scored = [f"{tree.trunk} shared tokens"], [0], [False]
+    path = tree.token[: tree.trunk].tolist()
+    for token, depth in zip(tree.token[tree.trunk :].tolist(), tree.depth[tree.trunk :].tolist(), strict=True):
+        path[depth:] = [token]
+        words.append(job.prompts.tokenizer.decode([token]).replace("\n", "↵").strip() or "␣")
+        depths.append(depth - tree.trunk + 1)
+        scored.append(tuple(path) in targets)
+    drawn = plot.token_tree(pd.DataFrame({"token": words, "depth": depths, "scored": scored}))
+    drawn.suptitle(f"{len(requests)} requests as one tree")
+    caption = (
+        f"{job.cell.method.capitalize()} scoring of {len(job.items)} items. Bold tokens are scored. The model reads "
+        f"{len(TokenTree.of(requests).token):,} tokens, where one request at a time takes "
+        f"{sum(len(r.context) + len(r.target) - 1 for r in requests):,}."
+    )
+    show(figure("tree", drawn, caption))

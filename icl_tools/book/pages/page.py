@@ -1,31 +1,25 @@
 """A chapter's furniture: notes, captioned figures, and the code that it explains."""
 
 import inspect
-import os
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import Markdown, display
 from matplotlib.figure import Figure
 
 from icl import variants
-from icl.analysis.summaries import summarise
 from icl.common.errors import IclWarning
-from icl.common.parameters import as_list
-from icl.experiment import Experiment
-from icl.models.in_memory import Model
-from icl.store.published import published
+from icl.common.words import number
 from icl_tools.book.pages import html
 from icl_tools.book.pages.html import show, tag
-from icl_tools.book.pages.tables import summary
 from icl_tools.book.pages.words import provenance
 
-SMALL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
 _DRAWN = [
     *("model", "method", "kind", "task", "template", "k", "variant", "comparison", "metric", "calibrated"),
     *("score", "difference", "low", "high", "chance"),
@@ -49,7 +43,7 @@ def _show_notes() -> None:
 
 
 def begin() -> None:
-    """Call this at the top of a notebook. Outside one it does nothing."""
+    """The runner calls this before a notebook's first cell. Outside a kernel it does nothing."""
     if get_ipython():
         _show_notes()
 
@@ -86,25 +80,16 @@ def _as_one_table(rows: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return table.dropna(axis="columns", how="all").drop_duplicates()
 
 
-def record_run(scores: pd.DataFrame) -> None:
-    """Save the run's summary beside the page. A run at k = 0 alone ends the chapter here."""
-    if os.environ.get(html.OUT):
-        html.export_summary(summarise(scores))
-    if set(scores["variant"]) == {"none"}:
-        show(tag("p", "This run has no demonstrations, so there is nothing to compare.", class_="icl-note"))
-        summary(summarise(scores))
-        raise SystemExit(0)  # which papermill takes for the notebook's end
+def table(frame: pd.DataFrame, caption: str, digits: int = 1) -> None:
+    """Show a frame's columns. A cell that holds a list gets a line for each entry."""
 
+    def cell(value: object) -> object:
+        if isinstance(value, list):
+            return tag("div", *(tag("div", line) for line in value), class_="icl-prompt")
+        return number(float(value), digits) if isinstance(value, float | np.floating) else value
 
-def numbers(given: Any) -> list[int]:
-    return [int(number) for number in as_list(given)]
-
-
-def example_model(experiment: Experiment) -> str | Model:
-    """The experiment's first model, unless that is a large one whose published scores spare the reader its weights."""
-    model = experiment.models[0]
-    is_published = isinstance(model, str) and published().name_of(model) in published().manifest["models"]
-    return SMALL_MODELS[0] if is_published and model not in SMALL_MODELS else model
+    head = [column[:1].upper() + column[1:] for column in map(str, frame.columns)]
+    show(html.table(head, ([cell(value) for value in row] for row in frame.to_numpy(object)), caption))
 
 
 def source(*functions: Any) -> None:

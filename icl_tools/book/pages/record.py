@@ -1,4 +1,4 @@
-"""Pages about the published results themselves: where they come from, and what the choices behind them change."""
+"""Tables of the record: where the published scores come from, and how this book differs from the paper."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from icl.analysis.predictions import Measure, predict
 from icl.analysis.verdicts import judge
 from icl.common.words import count, listing, number, short_names
 from icl.experiment import Experiment, jobs_of
+from icl.plot import paper_scores
 from icl.protocols import PROTOCOLS
 from icl.store.published import published
 from icl.variants import word_list
@@ -161,3 +162,34 @@ def mean_against_sum(scores: pd.DataFrame) -> None:
     ]
     if rows:
         show(table(["Finding", "Setting", "Mean loss", "Summed loss"], rows))
+
+
+def _bars(figure: int) -> pd.DataFrame:
+    """One of the paper's figures, with a column for each variant."""
+    return paper_scores(figure).pivot_table("score", ["model", "method", "kind"], "variant")
+
+
+def text_against_bars() -> None:
+    main, wrong = _bars(3), _bars(4).xs("multi-choice", level="kind")
+    gaps = main["gold"] - main["random"]
+    by_kind = gaps.groupby("kind").mean()
+    metaicl = gaps["MetaICL"].xs("classification", level="kind")
+    kept = ((wrong["correct-0"] - wrong["none"]) / (wrong["gold"] - wrong["none"])).droplevel("method")
+    rows = [
+        [
+            "Gold minus random labels, on average",
+            "2.6 in classification and 1.7 in multi-choice",
+            f"{listing(map(number, by_kind))}, over all six models and both methods",
+        ],
+        [
+            "The same for MetaICL",
+            "0.1 to 0.9",
+            f"{number(metaicl['direct'])} (direct) and {number(metaicl['channel'])} (channel) in classification",
+        ],
+        [
+            "The gain kept in multi-choice with every label wrong",
+            "100% for MetaICL and 97% for GPT-J",
+            f"{kept['MetaICL']:.0%} and {kept['GPT-J']:.0%}, by our formula, since the paper gives none",
+        ],
+    ]
+    show(table(["Quantity", "The text", "The bars"], rows, "Read from the paper's figures."))

@@ -24,7 +24,7 @@ def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Se
         for name, group in part.groupby(by, sort=by == "kind"):
             lines.append(tag("span", f"{names.get(name, name.capitalize())} ({group['metric'].iloc[0]})"))
             for setting, same in group.groupby("setting", sort=False):
-                lines += [[setting * (i == 0), *cells(row)] for i, row in enumerate(same.to_dict("records"))]
+                lines += [["" if i else setting, *cells(row)] for i, row in enumerate(same.to_dict("records"))]
         return lines
 
     average, head = rows["task"] == AVERAGE, ["Setting", *head]

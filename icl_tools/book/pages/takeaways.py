@@ -1,24 +1,61 @@
-"""A chapter's answer. The published run has one in written words, and any other run gets a sentence made from it."""
+"""A chapter's conclusion. The published run has one in written words, and any other gets a sentence made from it.
+
+The words are in book/takeaways/NAME.py, which may define:
+
+    PUBLISHED = "92009349"              # the `design` of the published run's scores
+    def published_run(scores, gap):     # its conclusion, with assertions that fail once the scores stop bearing it out
+    def any_run(gap):                   # for every other run
+
+Each argument is the notebook's variable of that name, as its last cell before the conclusion leaves it.
+"""
 
 import hashlib
+import inspect
+import runpy
+from typing import Any
 
 import pandas as pd
 
 from icl.analysis.intervals import Estimate
 from icl.analysis.pairing import AVERAGE
-from icl.cells import CELL
+from icl.cells import CELL, DEFAULTS, with_defaults
+from icl.common.errors import IclError
+from icl.common.files import HOME
 from icl.common.words import count, number, side
 from icl.plot.paper import by_its_own_draw
 from icl.store.published import published
 from icl_tools.book.pages.html import ANSWER, show, tag
 
+FOLDER = HOME / "book" / "takeaways"
 TOO_FEW = "Intervals need three seeds, whose results are not all equal."
 
 
+def conclude(name: str, variables: dict[str, Any]) -> None:
+    """Show the conclusion of the chapter `name`, if it has one, from its notebook's variables."""
+    file = FOLDER / f"{name}.py"
+    if not file.exists():
+        return
+    written = runpy.run_path(str(file))
+    is_published = "scores" in variables and written.get("PUBLISHED") == design(variables["scores"])
+    function = written["published_run" if is_published else "any_run"]
+    arguments = {}
+    for needed, argument in inspect.signature(function).parameters.items():
+        if needed in variables:
+            arguments[needed] = variables[needed]
+        elif argument.default is argument.empty:
+            raise IclError(f"{file} needs the variable {needed!r}. Define it in the notebook, or edit that file.")
+    function(**arguments)
+
+
 def design(scores: pd.DataFrame) -> str:
-    """A short name for a run's cells and items. It ignores the losses, and how a model was spelt."""
+    """A short name for a run's cells and items. It ignores the losses, and how a model was spelt.
+
+    A field that has its default throughout is left out, so that a new field changes no name.
+    """
+    scores = with_defaults(scores)
+    fields = [name for name in CELL if name not in DEFAULTS or (scores[name] != DEFAULTS[name]).any()]
     models = {model: published().name_of(model) for model in scores["model"].unique()}
-    scored = scores[[*CELL, "item"]].drop_duplicates()
+    scored = scores[[*fields, "item"]].drop_duplicates()
     lines = scored.assign(model=scored["model"].map(models)).to_csv(index=False, header=False).splitlines()
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:8]
 

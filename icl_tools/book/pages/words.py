@@ -40,8 +40,9 @@ def provenance(scores: pd.DataFrame, marks: str = "Whiskers") -> str:
     items = scores.groupby(["task", "seed"])["item"].nunique()
     sizes = f"{items.max():,}" if items.min() == items.max() else f"{items.min():,} to {items.max():,}"
     ks = listing(sorted(set(scores["k"]) - {0}) or [0])
+    seed_or_seeds = "seeds" if len(seeds) > 1 else "seed"
     text = (
-        f"{listing(short_names(models).values())} on {shown}; k = {ks}; seed{'s' * (len(seeds) > 1)} {listing(seeds)}; "
+        f"{listing(short_names(models).values())} on {shown}; k = {ks}; {seed_or_seeds} {listing(seeds)}; "
         f"{sizes} items for each task and seed; {listing(scores['protocol'].unique())} protocol. "
     )
     text += f"{marks} are 95% intervals over seeds." if len(seeds) >= MIN_SEEDS else "Intervals need three seeds."
@@ -50,7 +51,8 @@ def provenance(scores: pd.DataFrame, marks: str = "Whiskers") -> str:
     manifest = published().manifest
     if set(names) <= manifest["tasks"].keys():
         sampled = any(size < manifest["tasks"].get(task, {}).get("items", 0) for (task, _), size in items.items())
-        text += " The items are a sample, unlike the paper's." * sampled
+        if sampled:
+            text += " The items are a sample, unlike the paper's."
     if set(names) & tasks.BUNDLED.keys():
         text += " The bundled tasks are model-labelled, and are not the paper's."
     return text

@@ -43,6 +43,7 @@ def test_gpt2_large_is_found_under_each_of_its_names_with_no_network(tmp_path):
     script = """
 import icl
 from icl_tools.book.notebooks import Section
+from icl_tools.book.pages.live import example_model
 from icl.store.published import published
 
 hub = "openai-community/gpt2-large"
@@ -52,7 +53,7 @@ for name in ["gpt2-large", hub, f"{hub}@{published().manifest['models'][hub]['re
     scores = icl.Experiment(**given).run()
     section = Section("main_result", given)
     assert set(scores["model"]) == {name} and scores.equals(section.plan().run())
-    assert section._namespace["live_models"] == ["openai-community/gpt2"]
+    assert example_model(section.experiments()[0][0]) == "openai-community/gpt2"
     losses.add(scores["nll"].sum())
 print(len(losses))
 """

@@ -12,11 +12,12 @@ import yaml
 from conftest import PAPER_SECTIONS, ROOT, SHARED, python
 
 import icl
-from icl_tools.book.notebooks import sections
+from icl_tools.book.notebooks import Section, sections
 from icl_tools.book.pages.explorer import rows_of
 from icl_tools.book.parameter_files import PUBLISHED, for_section
 from icl_tools.grid import grid_for
 
+pytestmark = pytest.mark.end_to_end
 PHONE, DESKTOP = {"width": 375, "height": 800}, {"width": 1280, "height": 800}
 
 
@@ -86,7 +87,9 @@ def test_each_section_offers_its_notebook_its_numbers_and_the_repository(html):
         notebook, numbers = (
             re.search(rf'href="(_downloads/\w+/{name}{end})"', page)[1] for end in (".ipynb", "-1.csv")
         )
-        assert (html / notebook).read_bytes() == (ROOT / f"notebooks/{name}.ipynb").read_bytes()
+        offered = Section(str(html / notebook)).notebook.cells
+        assert not any(cell.get("outputs") for cell in offered)
+        assert any("seeds: list[int] = [7, 8, 9]" in cell.source for cell in offered)
         assert "this run" in set(pd.read_csv(html / numbers)["source"]) and 'href="https://example.org/book"' in page
 
 

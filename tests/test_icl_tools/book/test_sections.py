@@ -16,13 +16,24 @@ from icl_tools.book import notebooks
 from icl_tools.book.notebooks import Section
 
 pytestmark = pytest.mark.filterwarnings("ignore::icl.IclWarning")
+PAGES = "from icl_tools.book import pages"
 HIDDEN = {"remove-cell", "remove-input", "hide-input", "hide-cell"}
+
+
+class WithoutPages(ast.NodeTransformer):
+    """Takes out the lines that only display, as the manual says that a script may."""
+
+    def visit_Expr(self, node):
+        return ast.Pass() if ast.unparse(node).startswith("pages.") else node
+
+    def visit_ImportFrom(self, node):
+        return ast.Pass() if ast.unparse(node) == PAGES else node
 
 
 def shown_code(section):
     cells = nbformat.read(notebooks.FOLDER / f"{section}.ipynb", 4).cells
     shown = [cell for cell in cells if cell.cell_type == "code" and not HIDDEN & set(cell.metadata.get("tags", []))]
-    return "\n".join(cell.source for cell in shown)
+    return ast.unparse(WithoutPages().visit(ast.parse("\n".join(cell.source for cell in shown))))
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +51,7 @@ def test_the_code_on_the_page_uses_public_names_only(section):
             assert node.attr in public[node.value.id]
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("section", PAPER_SECTIONS)
 def test_a_script_of_that_code_draws_the_figure_and_judges_as_the_claims_page_does(section, claims, tmp_path):
     ending = f'\nfigure.suptitle("Mine")\nfigure.savefig({str(tmp_path / "mine.pdf")!r})'
@@ -56,6 +68,7 @@ def test_a_script_of_that_code_draws_the_figure_and_judges_as_the_claims_page_do
     pd.testing.assert_series_equal(both["value_x"], both["value_y"], check_names=False)
 
 
+@pytest.mark.end_to_end
 def test_a_readers_own_variant_runs_through_a_chapter(cli, model, tmp_path, monkeypatch):
     """The reader has edited the notebook, and the working folder holds files that are named like modules."""
     notebook = nbformat.read(notebooks.FOLDER / "main_result.ipynb", 4)
@@ -76,6 +89,7 @@ def test_a_readers_own_variant_runs_through_a_chapter(cli, model, tmp_path, monk
     assert set(summary["variant"]) == {"none", "gold", "random", "backwards"} and set(summary["method"]) == {"direct"}
 
 
+@pytest.mark.end_to_end
 def test_claims_prints_and_writes_its_verdicts_and_each_section_keeps_its_summary(cli, tmp_path):
     few = ["-p", "models", "openai-community/gpt2", "-p", "tasks", "glue-rte", "-p", "seeds", "100,13,21"]
     assert cli("run", "practice", *few, "--out", tmp_path)[0] == 0
@@ -88,6 +102,7 @@ def test_claims_prints_and_writes_its_verdicts_and_each_section_keeps_its_summar
     assert (tmp_path / "claims-summary.csv").read_bytes() == (tmp_path / "summary.csv").read_bytes() != first
 
 
+@pytest.mark.end_to_end
 def test_one_run_compares_minimal_chat_a_file_and_a_mapping(cli, model, tmp_path, monkeypatch):
     shutil.copytree(model, tmp_path / "chatty")
     turns = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
@@ -106,3 +121,12 @@ def test_one_run_compares_minimal_chat_a_file_and_a_mapping(cli, model, tmp_path
     for name in ("chat", "mood", "polar"):
         assert re.search(rf"{name} − minimal, gold</td><td><span[^>]*>\S+ <small>\S+ to \S+</small>", page)
     assert "Judge each review." in page
+
+
+@pytest.mark.end_to_end
+def test_a_run_with_no_demonstrations_ends_after_its_scores(cli, model, tmp_path):
+    small = f"-p models {model} -p tasks bundled-topic -p seeds 1 -p n_eval 2 -p ks 0".split()
+    status, _, errors = cli("run", "k_ablation", *small, "--out", tmp_path)
+    assert status == 0, errors
+    assert "nothing to compare" in (tmp_path / "k_ablation.html").read_text(encoding="utf-8")
+    assert set(pd.read_csv(tmp_path / "summary.csv")["variant"]) == {"none"}

@@ -1,6 +1,7 @@
 """The chapters' written answers and their exercises."""
 
 import re
+import runpy
 import shlex
 import shutil
 
@@ -8,13 +9,12 @@ import nbformat
 import pytest
 from conftest import ROOT, python
 
+import icl
 from icl.store.scores import read_table, write_table
 from icl_tools.book import notebooks
 from icl_tools.book.notebooks import Section, sections
-from icl_tools.book.pages import html
-from icl_tools.book.pages.takeaways import design
-from icl_tools.book.parameter_files import PUBLISHED, for_section
-from icl_tools.cli import _pairs
+from icl_tools.book.pages import html, takeaways
+from icl_tools.book.parameter_files import PUBLISHED, for_section, from_flags
 
 pytestmark = pytest.mark.filterwarnings("ignore::icl.IclWarning")
 
@@ -24,18 +24,15 @@ def cells(section, tag=None):
     return [cell for cell in found if tag is None or tag in cell.metadata.get("tags", [])]
 
 
-def run_here(section, sources):
-    """As the notebook would, without the seconds that a kernel takes to start."""
-    namespace = section._defaults | section.parameters
-    for source in sources:
-        exec(source, namespace)
-    return namespace
-
-
-def code_of(section):
-    return [
-        cell.source for cell in cells(section) if cell.cell_type == "code" and cell not in cells(section, "parameters")
-    ]
+def run_here(section, leaving_out="^$"):
+    """As `icl run` would, without the seconds that a kernel takes to start."""
+    variables = {}
+    for cell in section.prepared().notebook.cells:
+        if cell.cell_type == "code" and not re.search(leaving_out, cell.source):
+            exec(cell.source, variables)
+        if "parameters" in cell.metadata.get("tags", []):
+            variables.update(section.parameters)
+    return variables
 
 
 @pytest.fixture
@@ -47,22 +44,47 @@ def shown(monkeypatch):
     return outputs
 
 
-@pytest.mark.parametrize("name", [name for name in sections() if cells(name, "takeaway")])
+WRITTEN = {path.stem: runpy.run_path(path).get("PUBLISHED") for path in sorted(takeaways.FOLDER.glob("*.py"))}
+
+
+def test_each_takeaway_has_its_notebook_and_each_place_for_one_is_filled():
+    assert {name for name in sections() if cells(name, "takeaway")} <= WRITTEN.keys() <= set(sections())
+
+
+@pytest.mark.parametrize("name", sections())
+def test_a_reader_meets_neither_assertions_nor_the_runners_business(name):
+    code = "\n".join(cell.source for cell in cells(name) if cell.cell_type == "code")
+    assert not re.search(r"\bassert |takeaways|\.begin\(|runner|export", code)
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("name", [name for name, published in WRITTEN.items() if published])
 def test_each_takeaway_is_written_for_the_published_run_and_holds(name, shown):
-    code = [source for source in code_of(name) if not re.search(r"pages\.(prompts|verdict_table)|icl\.judge", source)]
-    left = run_here(Section(name, for_section(PUBLISHED, name)), code)
-    [takeaway] = cells(name, "takeaway")
-    assert f'"{design(left["scores"])}"' in takeaway.source and "assert " in takeaway.source
+    left = run_here(Section(name, for_section(PUBLISHED, name)), leaving_out=r"pages\.prompts|icl\.judge")
+    assert takeaways.design(left["scores"]) == WRITTEN[name]
     assert not any("In this run" in output for output in shown)
 
     shown.clear()
-    exec(takeaway.source, left | {"scores": left["scores"].query("seed != 13")})
+    takeaways.conclude(name, left | {"scores": left["scores"].query("seed != 13")})
     [sentence] = shown
     assert "In this run" in sentence
 
 
+def test_a_design_keeps_its_name_when_cells_gain_a_field():
+    scores = icl.Experiment(tasks="ablation", methods="channel", seeds=[100, 13, 21]).run()
+    name = takeaways.design(scores)
+    assert takeaways.design(scores.drop(columns="selection")) == name
+    assert takeaways.design(scores.assign(selection="nearest")) != name
+
+
+def test_a_variable_that_a_takeaway_lacks_is_named():
+    with pytest.raises(icl.IclError, match=r"main_result.py needs the variable 'gap'"):
+        takeaways.conclude("main_result", {})
+
+
+@pytest.mark.end_to_end
 def test_the_build_fails_when_a_score_stops_bearing_out_a_takeaway(tmp_path):
-    for folder in ("icl", "notebooks", "book", "results", "assignments"):
+    for folder in ("icl", "icl_tools", "notebooks", "book", "results", "assignments"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     for file in ("_config.yml", "_toc.yml", "pyproject.toml"):
         shutil.copyfile(ROOT / file, tmp_path / file)
@@ -77,7 +99,7 @@ from icl_tools.book.parameter_files import PUBLISHED, for_book
 
 build([section for section in for_book(PUBLISHED) if section.name == "index"], Path("out"))
 """
-    with pytest.raises(AssertionError, match=r"(?s)off = distances.*AssertionError"):
+    with pytest.raises(AssertionError, match=r"(?s)takeaways.index\.py.*AssertionError"):
         python("-c", script, cwd=tmp_path, PYTHONPATH=tmp_path)
     assert not (tmp_path / "out/html").exists()
 
@@ -90,11 +112,12 @@ EXERCISES = [
 ]
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(("name", "command"), EXERCISES)
 def test_an_exercises_command_runs(name, command, data, model, shown, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "FILE").write_text("\n".join(f"Stir in {n} spoons of flour." for n in range(200)))
-    given = _pairs(shlex.split(command.removeprefix(f"icl run {name}")))
+    given = from_flags(shlex.split(command.removeprefix(f"icl run {name}")))
     typed = Section(name, given)
     assert typed.experiments()[0]
 
@@ -102,5 +125,5 @@ def test_an_exercises_command_runs(name, command, data, model, shown, tmp_path, 
     if name == "gpt_series":
         del small["tasks"]
     small = {key: value for key, value in small.items() if key in typed.types}
-    left = run_here(Section(name, small | given | {"models": model}), code_of(name))
+    left = run_here(Section(name, small | given | {"models": model}))
     assert set(left["scores"]["model"]) == {model} and shown

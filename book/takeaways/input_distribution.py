@@ -1,0 +1,44 @@
+"""The conclusion of notebooks/input_distribution.ipynb."""
+
+import pandas as pd
+
+import icl
+from icl_tools.book.pages.takeaways import answer, average, in_brief, meaning, points
+
+PUBLISHED = "5fb3e30c"
+
+
+def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, calibrated_cost: pd.DataFrame) -> None:
+    sorting = {"method": "channel", "kind": "classification"}
+    choosing = {"method": "direct", "kind": "multi-choice"}
+    unable = {"method": "direct", "kind": "classification"}
+    sorting_cost, choosing_cost = average(cost, **sorting), average(cost, **choosing)
+    unclear_cost = average(cost, method="channel", kind="multi-choice")
+    assert all(one.low > 3 and one.value < 16 for one in (sorting_cost, choosing_cost))
+    assert average(left, **sorting).value < 0 and average(left, **choosing).sign < 0
+    assert unclear_cost.sign == 0 and average(cost, **unable).sign == 0
+    answer(
+        f"No. News sentences in place of the task's inputs cost SmolLM2-360M about {sorting_cost.value:.0f} points in "
+        f"channel classification, and {choosing_cost.value:.0f} in direct multi-choice. That is all that "
+        "demonstrations had gained there. The other two settings show no clear loss."
+    )
+
+    remainder, reversal = average(calibrated_cost, **sorting), average(calibrated_cost, **unable)
+    assert remainder.value < sorting_cost.value / 2 and remainder.sign == 0
+    assert average(icl.compare(scores, "gold", "none"), **unable).value < 0 and reversal.sign < 0
+    levels = icl.summarise(scores, calibrate=True).query("method == 'direct' and kind == 'classification'")
+    levels = levels.query("task == 'average'")
+    assert ((levels["score"] - levels["chance"]).abs() < 5).all()
+    meaning(
+        "Both losses are within the paper's 3 to 16 points. In direct multi-choice, unrelated inputs are clearly worse "
+        "than no demonstrations at all. In channel classification, much of the loss is a leaning to one label: "
+        f"calibration leaves {points(remainder)} of it.",
+        f"Channel multi-choice loses {points(unclear_cost)}, so a small cost is still possible there.",
+        "Direct classification has no gain to lose, since even gold labels do not help. Once calibrated, unrelated "
+        f"inputs there score {-reversal.value:.0f} points above the task's own, against the paper's direction. But "
+        "every one of those scores is within 5 points of guessing.",
+    )
+
+
+def any_run(cost: pd.DataFrame) -> None:
+    answer(in_brief(cost))

@@ -1,0 +1,48 @@
+"""The conclusion of notebooks/input_label_mapping.ipynb."""
+
+import pandas as pd
+
+import icl
+from icl_tools.book.pages.takeaways import answer, average, in_brief, meaning, points
+
+PUBLISHED = "f8a8ddbd"
+
+
+def published_run(
+    classification: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame], gap: pd.DataFrame
+) -> None:
+    levels = icl.summarise(classification)
+    gold, chance = average(levels, variant="gold"), levels.query("task == 'average'")["chance"].mean()
+    by_shares, permuted, flipped, words = map(average, differences)
+    assert gold.low > chance and permuted.sign < 0 and flipped.sign < 0 and words.sign < 0
+    level = {variant: average(levels, variant=variant) for variant in ("permuted", "flipped", "english-words-gold")}
+    assert all(one.low < chance < one.high for one in level.values())
+    answer(
+        "The mapping is not ignored, but a new one is hardly learnt. Labels that are consistently wrong cost "
+        f"SmolLM2-360M about {-flipped.value:.0f} points in classification. Yet when the classes are renamed, in the "
+        "answers too, its score cannot be told from guessing."
+    )
+
+    _, _, calibrated_flipped, _ = map(average, calibrated)
+    assert calibrated_flipped.sign < 0
+    ranking = average(icl.summarise(classification, metric="auc"), variant="english-words-gold")
+    assert 50 < ranking.low < 52
+    random_gap = average(gap, kind="classification")
+    assert random_gap.sign == 0 and by_shares.sign == 0 and by_shares.value > 0
+    meaning(
+        f"With gold labels the model scores {gold.value:.0f}, and guessing scores {chance:.0f}. With each label moved "
+        f"to the next class, it scores {level['flipped'].value:.0f} by the true answers, and "
+        f"{level['permuted'].value:.0f} by the moved ones. So the demonstrations pull it away from what the words "
+        "mean, without winning it over. That is not from counting labels: once calibrated, flipping still changes the "
+        f"score by {points(calibrated_flipped)}.",
+        f"Random words have no meaning to overcome, and still it scores only {level['english-words-gold'].value:.0f} "
+        f"with them. A finer measure shows a trace of learning there: its AUC is {points(ranking)}, where guessing has "
+        "50. In the terms of Pan et al., this model mostly recognises these tasks.",
+        f"Random labels are a milder test, since many are right by luck. They cost {points(random_gap)}. Drawing them "
+        f"by the classes' true shares gives back {by_shares.value:.1f}, which is the paper's direction, but well "
+        "within the noise.",
+    )
+
+
+def any_run(gap: pd.DataFrame) -> None:
+    answer(in_brief(gap))

@@ -1,0 +1,61 @@
+"""The conclusion of notebooks/meta_training.ipynb."""
+
+import pandas as pd
+
+import icl
+from icl import plot
+from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+
+PUBLISHED = "4ef3e1db"
+
+
+def published_run(
+    experiment: icl.Experiment,
+    inputs: pd.DataFrame,
+    base: str,
+    tuned: str,
+    changes: list[pd.DataFrame],
+    gain: pd.DataFrame,
+    mapping: pd.DataFrame,
+    summary: pd.DataFrame,
+) -> None:
+    choosing = {"kind": "multi-choice"}
+    before, after = (average(inputs, model=model, **choosing) for model in (base, tuned))
+    assert not any(one.sign for change in changes for one in averages(change))
+    assert before.sign > 0 and after.sign > 0
+    answer(
+        "By the paper's bars, it reads them less. Instruction tuning, our stand-in, barely moves SmolLM2-360M: in "
+        f"multi-choice tasks, unrelated inputs cost {before.value:.0f} points before tuning and "
+        f"{after.value:.0f} after. Nor does it clearly change what random labels cost."
+    )
+
+    mapping_change, inputs_change = (average(change, **choosing) for change in changes)
+    assert all(one.sign > 0 for one in averages(gain, **choosing) + averages(mapping, **choosing))
+    bars = plot.paper_scores(10).query("method == 'direct' and kind == 'multi-choice'")
+    bars = bars.pivot(index="model", columns="variant", values="score")
+    papers_cost = bars["random"] - bars["ood"]
+    assert inputs_change.low > papers_cost["MetaICL"] - papers_cost["GPT-J"]
+    assert changes[1].query("task == 'average' and kind == 'multi-choice'")["logprob_high"].item() < 0
+    sorting = summary.query("task == 'average' and kind == 'classification'")
+    assert (sorting["score"] < sorting["chance"]).all()
+    sorting_gap = average(mapping, model=tuned, kind="classification")
+    assert sorting_gap.sign > 0
+
+    formats = experiment.replace(models=tuned, variants=["none", "gold", "random"], templates=["minimal", "chat"]).run()
+    assert not any(one.sign for one in averages(icl.compare(formats, "chat", "minimal", on="template")))
+    chat_gap = average(icl.compare(formats, "gold", "random"), template="chat", **choosing)
+    meaning(
+        "Multi-choice is the real test, since demonstrations clearly help both twins there. Tuning changes the cost of "
+        f"unrelated inputs by {points(inputs_change)}. That rules out anything like the paper's contrast, in which "
+        f"they cost GPT-J {papers_cost['GPT-J']:.0f} points and MetaICL {papers_cost['MetaICL']:.0f}. Only the finer "
+        "measure, the log-probability of the right answer, clearly moves the paper's way. Tuning changes the cost of "
+        f"random labels by {points(mapping_change)}, and both twins still lose a little to them.",
+        f"In classification, random labels cost the tuned twin {points(sorting_gap)}. But with direct scoring both "
+        "twins average below guessing there, whatever the prompt, so that says little about learning from it.",
+        "The figure gives the tuned twin the paper's bare format. In the chat format that it was tuned on, none of its "
+        f"averages clearly changes, and random labels cost it {points(chat_gap)} in multi-choice tasks.",
+    )
+
+
+def any_run(mapping: pd.DataFrame) -> None:
+    answer(in_brief(mapping))

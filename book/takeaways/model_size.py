@@ -1,0 +1,80 @@
+"""The conclusion of notebooks/model_size.ipynb."""
+
+import pandas as pd
+
+import icl
+from icl.common.words import number
+from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+
+PUBLISHED = "63084c40"
+
+
+def published_run(
+    scores: pd.DataFrame,
+    experiment: icl.Experiment,
+    growth: pd.DataFrame,
+    gap: pd.DataFrame,
+    largest: str,
+    gain: pd.DataFrame,
+    smallest: str,
+) -> None:
+    direct, channel = averages(growth, method="direct"), averages(growth, method="channel")
+    assert all(round(one.value) == 3 for one in direct) and all(round(one.value) == -1 for one in channel)
+    assert not any(one.sign for one in direct + channel)
+    answer(
+        "Perhaps, but these runs cannot tell. With direct scoring, random labels cost SmolLM2-1.7B about 3 points more "
+        "than they cost SmolLM2-135M, and with channel scoring about 1 point less. These differences in score "
+        "are within the noise."
+    )
+
+    choosing = {"method": "direct", "kind": "multi-choice"}
+    sorting = {"method": "direct", "kind": "classification"}
+    choosing_gap, sorting_gap = average(gap, model=largest, **choosing), average(gap, model=largest, **sorting)
+    assert choosing_gap == max(averages(gap, **choosing)) and sorting_gap == max(averages(gap, **sorting))
+    assert choosing_gap.sign > 0 and choosing_gap.value < average(gain, model=largest, **choosing).value / 2
+    assert sorting_gap.sign > 0 and sorting_gap.value > max(5, 0.9 * average(gain, model=largest, **sorting).value)
+    assert not any(one.sign for one in averages(gap, model=largest, method="channel"))
+    levels = icl.summarise(scores).query("task == 'average' and kind == 'classification'")
+    gold = average(levels, model=largest, variant="gold", method="direct")
+    assert gold.value < levels["chance"].mean()
+    meaning(
+        "The hint comes from our largest model. With direct scoring, SmolLM2-1.7B has the widest gaps of the five. In "
+        f"multi-choice tasks it loses {points(choosing_gap)}, under half of its gain. In classification it loses "
+        f"{points(sorting_gap)}, which is nearly all of its gain. That is more than the paper's 0 to 5, though the "
+        f"paper's random draw is not ours, and even gold labels only bring the model to {gold.value:.0f}, where "
+        f"guessing scores {levels['chance'].mean():.0f}. With channel scoring it loses nothing that is clear of zero."
+    )
+
+    finer = growth.query("task == 'average' and method == 'direct'").set_index("kind")
+    assert finer.loc["multi-choice", "logprob_low"] > 0 > finer.loc["classification", "logprob_high"]
+    meaning(
+        "The table's finer measure, the log-probability of the right answer, points both ways. With direct scoring its "
+        "gap clearly grows from SmolLM2-135M to 1.7B in multi-choice tasks, and clearly shrinks in classification."
+    )
+
+    medium = "HuggingFaceTB/SmolLM2-360M"
+    smol = averages(icl.compare(scores, "gold", "random", between=("model", medium, smallest)))
+    gpt2 = averages(icl.compare(scores, "gold", "random", between=("model", "gpt2-large", "openai-community/gpt2")))
+    assert sum(one.value > 0 for one in smol) == 2 and sum(one.value > 0 for one in gpt2) == 3
+    assert not any(one.sign for one in smol + gpt2)
+    meaning(
+        "The smaller steps in size show no clear trend. From SmolLM2-135M to 360M the gap grows in two settings of the "
+        f"four. From GPT-2 124M to Large it grows in three, with changes of {number(min(gpt2).value, signed=True)} to "
+        f"{number(max(gpt2).value, signed=True)} points. All are within the noise."
+    )
+
+    assert len(averages(gap)) == 20 and sum(one.sign != 0 for one in averages(gap)) == 3
+    five_seeds = experiment.replace(models=medium, seeds=[100, 13, 21, 42, 87]).run()
+    surer_gap = averages(icl.compare(five_seeds, "gold", "random"), kind="multi-choice")
+    surer_gain = averages(icl.compare(five_seeds, "gold", "none"), kind="multi-choice")
+    assert all(one.sign > 0 for one in surer_gap) and max(surer_gap).value < min(surer_gain).value / 2
+    meaning(
+        "With three seeds, which are all that these models share, only three of the 20 gaps are clear of zero. "
+        "SmolLM2-360M has five, and with them random labels cost it something in multi-choice tasks under both "
+        f"methods: {min(surer_gap).value:.1f} to {max(surer_gap).value:.1f} points, less than half of its gain. So "
+        "read these intervals as too little evidence, and not as no effect."
+    )
+
+
+def any_run(gap: pd.DataFrame) -> None:
+    answer(in_brief(gap))

@@ -1,0 +1,47 @@
+"""The conclusion of notebooks/pair_format.ipynb."""
+
+import pandas as pd
+
+import icl
+from icl import plot
+from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+
+PUBLISHED = "8c6b8d0d"
+
+
+def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame]) -> None:
+    halves = [icl.compare(scores, half, "none") for half in ("labels-only", "no-labels")]
+    assert not any(one.sign > 0 for half in halves for one in averages(half))
+    sorting = {"method": "channel", "kind": "classification"}
+    paired_labels, paired_inputs, varied_words = differences
+    assert average(paired_inputs, **sorting).sign > 0
+    pairs = averages(paired_labels) + averages(paired_inputs)
+    wins, losses = (sum(one.sign == sign for one in pairs) for sign in (1, -1))
+    assert 0 < wins <= losses
+    answer(
+        "No. As in the paper, neither the inputs alone nor the labels alone clearly beat no demonstrations. But "
+        "the format is not enough for SmolLM2-360M either. Pairing inputs or labels with nonsense clearly helps in "
+        f"{wins} of {len(pairs)} comparisons, and clearly hurts in {losses}."
+    )
+
+    left = average(calibrated[1], **sorting)
+    assert left.sign == 0 and left.value < average(paired_inputs, **sorting).value / 2
+    assert average(varied_words, **sorting).sign > 0 and average(calibrated[2], **sorting).sign == 0
+    choosing = {"method": "direct", "kind": "multi-choice"}
+    assert average(paired_labels, **choosing).sign < 0 and average(paired_inputs, **choosing).sign < 0
+    assert average(icl.compare(scores, "ood", "none"), **choosing).sign < 0
+    gptj = plot.paper_scores(10, "GPT-J").query("method == 'direct' and kind == 'multi-choice'")
+    gptj = gptj.set_index("variant")["score"]
+    assert gptj["ood"] < gptj["labels-only"] < gptj["none"]
+    meaning(
+        "Channel classification shows the paper's pattern for the inputs. Giving each an English word for a label adds "
+        f"{points(average(paired_inputs, **sorting))}, and one constant word does not do as well. What those pairs "
+        f"mostly cure is a leaning to one label: calibration leaves {points(left)} of their lead.",
+        "In direct multi-choice, both kinds of pairs are clearly worse than the same content without pairs, and "
+        "unrelated inputs lose the whole gain. The paper saw them keep most of it, but only in MetaICL, which was "
+        "trained on this format. Its GPT-J loses the whole gain there, as our model does.",
+    )
+
+
+def any_run(differences: list[pd.DataFrame]) -> None:
+    answer(in_brief(differences[0]))

@@ -1,0 +1,61 @@
+"""How the commands speak: notes and mistakes as plain lines, in whatever encoding the terminal has."""
+
+import codecs
+import io
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from icl.common.errors import IclError, IclWarning, SectionError
+
+_LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "×": "x", "“": '"', "”": '"', "’": "'", "±": "+/-", "…": "..."})
+
+
+def _nearest_ascii(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_LOOK_ALIKES)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
+def _allow_any_character() -> None:
+    """One that the encoding lacks is printed as a look-alike or an escape. A pipe on Windows has only cp1252."""
+    codecs.register_error("nearest-ascii", _nearest_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="nearest-ascii")
+
+
+def _print_each_note_once() -> None:
+    show_other = warnings.showwarning
+    seen: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is not IclWarning:
+            show_other(message, category, *where, **more)
+        elif str(message) not in seen:
+            seen.add(str(message))
+            print(f"Note: {message}", file=sys.stderr)
+
+    warnings.showwarning = show
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """The exit status is 2 for a mistake that the user can mend, and 1 for a notebook that has failed."""
+    _allow_any_character()
+    _print_each_note_once()
+    try:
+        yield
+    except SystemExit as stop:
+        if stop.code == 130:  # typer's answer to Ctrl-C
+            print("\nStopped. What was scored is kept: run the command again to go on.", file=sys.stderr)
+        raise
+    except (IclError, SectionError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, IclError) else 1)
+    except OSError as error:
+        where = error.filename or "while writing"
+        print(f"{error.strerror or error}: {where}. Check the path and the disk.", file=sys.stderr)
+        sys.exit(2)
