@@ -3,6 +3,7 @@
 import csv
 import os
 import posixpath
+import re
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,6 +51,45 @@ def read_split(task: str, repo: str, config: str, split: str, format_row: Callab
     except Exception as error:  # the network, the Hub's client, Arrow and a changed schema each have their own types
         cause = {KeyError: f"no column {error}", FileNotFoundError: "not found"}.get(type(error), brief(error))
         raise IclError(f"Cannot load {task} from {where} ({cause}).\n{remedy}") from error
+
+
+def read_splits(name: str) -> dict[str, Any]:
+    """The splits of `OWNER/NAME[:CONFIG]`: each a Parquet file under `ICL_DATA`, or else a `datasets.Dataset`."""
+    if not (match := re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[^/\\:]*))?", name)):
+        raise IclError(f"{name!r} is not the id of a dataset. Write hf:OWNER/NAME, or hf:OWNER/NAME:CONFIG.")
+    repo, config = match.groups()
+    if folder := os.environ.get("ICL_DATA"):
+        return _splits_in(Path(folder, repo), name, config)
+    import datasets
+
+    offline = not hub_answers()
+    try:
+        with mock.patch.object(datasets.config, "HF_HUB_OFFLINE", offline):
+            return dict(datasets.load_dataset(repo, config))
+    except Exception as error:  # the network, the Hub's client and Arrow each have their own types
+        cause, remedy = brief(error), "Check its id, and that you may read it."
+        if offline:
+            cause, remedy = "the Hub does not answer", "Check the network, or set ICL_DATA to a folder that holds it."
+        elif isinstance(error, ValueError) and (configs := re.search(r"(?:configs|Available): \[(.+)\]", str(error))):
+            raise _which_config(repo, re.findall("'(.+?)'", configs[1])) from error
+        raise IclError(f"Cannot load {name} from the Hugging Face Hub ({cause}).\n{remedy}") from error
+
+
+def _which_config(repo: str, configs: list[str]) -> IclError:
+    return IclError(f"Choose a configuration of {repo}: {' or '.join(f'hf:{repo}:{one}' for one in configs)}")
+
+
+def _splits_in(folder: Path, name: str, config: str | None) -> dict[str, Any]:
+    configs = sorted({file.parent.name for file in folder.glob("*/*.parquet")})
+    if not configs:
+        raise IclError(
+            f"Cannot load {name} from {folder} (not found).\n"
+            "Put its splits there as CONFIG/SPLIT.parquet, or unset ICL_DATA to use the Hugging Face Hub."
+        )
+    config = config or (configs[0] if len(configs) == 1 else "default")
+    if config not in configs:
+        raise _which_config(name.partition(":")[0], configs)
+    return {file.stem: file for file in sorted((folder / config).glob("*.parquet"))}
 
 
 def how_to_renew(repo: str) -> str:

@@ -1,1 +1,1 @@
-"""A user's file, frame or dataset as a task: from bytes to a table, to examples, to a split."""
+"""A user's file, frame or dataset as a task. `task.py` calls the steps: text, formats, roles, then examples."""

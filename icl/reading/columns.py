@@ -1,209 +1,176 @@
-"""Which columns hold the text, the label and the options. Where that is not clear, the user is told what to type."""
+"""A table's columns and their cells. Each field of a nested record counts as a column, such as `question.stem`."""
 
+import ast
+import json
 import re
-from typing import NamedTuple
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from icl.common.errors import IclError, unknown, warn
-from icl.common.words import listing
-from icl.reading import quizzes
-from icl.reading.cells import clean
-from icl.reading.fields import Column, columns_of, named
-from icl.reading.hints import ANSWER_NAMES, CLASS_NAMES, LABEL_NAMES, TEXT_NAMES, Hints, flags, key
-from icl.reading.options import sample_of
-from icl.reading.table import MIN_ROWS, Table
+import numpy as np
 
+from icl.reading.table import Table, key
 
-class Roles(NamedTuple):
-    text: list[Column]
-    label: Column  # the options' own column, if they flag the right one
-    options: list[Column]  # empty in classification
-
-
-def _names(columns: list[Column]) -> list[str]:
-    return [column.name for column in columns]
-
-
-def _quoted(columns: list[Column]) -> str:
-    return listing(repr(name[:60]) for name in _names(columns[:8]))
+SAMPLE = 300  # rows from all through the table, by which a column is judged
+DEEPEST, MOST_FIELDS = 6, 100
+# Terminal colour codes, control characters, zero-width spaces and halves of surrogate pairs.
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\ufeff\u200b\ud800-\udfff]")
+# A whole string or number, and any bare space between it and the next. NumPy prints its arrays with no commas.
+_LITERAL = re.compile(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\d[\d.]*+)(\s+(?=['"\d-]))?""")
 
 
-def _is_predicted(column: Column) -> bool:
-    """An annotation tool keeps a model's guesses beside people's labels."""
-    return any(re.match("predict|suggest", key(part)) for part in column.path[:-1])
+def clean(cell: Any) -> str:
+    """A cell as text, with each run of spaces or line breaks as one space. `None`, `NA` and `01` stay as they are."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
 
 
-def _cannot_be_texts(columns: list[Column]) -> bool:
-    """Whether even together they keep repeating a few values, as people's titles do."""
-    rows = [tuple(map(clean, cells)) for cells in zip(*(column.sample for column in columns), strict=True)]
-    return len(set(rows)) <= min(len(rows) / 2, MIN_ROWS - 1)
+def is_container(cell: Any) -> bool:
+    return isinstance(cell, list | dict)
 
 
-class _Chooser:
-    """Gives out a table's columns, each to one role."""
+class _WithoutCalls(ast.NodeTransformer):
+    """`array(['a'], dtype=object)` and `np.str_('a')` stand for their first arguments."""
 
-    def __init__(self, table: Table, hints: Hints) -> None:
-        self.table, self.hints = table, hints
-        self.columns = [column for column in columns_of(table) if column.name]
-        self.taken: list[Column] = []
-
-    def free(self) -> list[Column]:
-        return [column for column in self.columns if not any(map(column.is_within, self.taken))]
-
-    def take(self, columns: list[Column]) -> list[Column]:
-        self.taken += columns
-        return columns
-
-    def find(self, name: str) -> Column:
-        found = [column for column in self.columns if column.name == name] or named(self.columns, [key(name)])
-        if not found and name.isdecimal() and self.hints.header:
-            raise IclError(f"{self.table.name} has no column named {name!r}. To number its columns, add --no-header.")
-        if not found:
-            raise unknown(f"column of {self.table.name}", name, _names(self.columns))
-        if len(set(_names(found))) > 1:
-            raise IclError(f"In {self.table.name}, {name!r} could be {_quoted(found)}. Give the whole name.")
-        if len(found) > 1:
-            raise IclError(f"{self.table.name} has {len(found)} columns named {name!r}. Rename all but one.")
-        return found[0]
-
-    def the_one(self, candidates: list[Column], role: str) -> Column:
-        if len(candidates) > 1:
-            choice = "Choose one or more" if role == "text" else "Choose"
-            example = flags(f"--{role}", candidates[0].name)
-            raise IclError(
-                f"In {self.table.name}, the {role} could be in {_quoted(candidates)}. {choice}, as in {example}"
-            )
-        return candidates[0]
-
-    def usual(self, names: list[str]) -> list[Column]:
-        """The free columns with these names. One that holds records stands for its fields with single values."""
-        found = []
-        for column in named([column for column in self.free() if not _is_predicted(column)], names):
-            if column.holds_records:
-                fields = [field for field in self.free() if field.is_within(column) and field.values]
-                found += named(fields, [*names, "stem", "name", "value"]) or fields
-            elif len(column.path) == 1 or column.values:
-                found.append(column)
-        return list(dict.fromkeys(found))
-
-    def prose(self) -> list[Column]:
-        with_words = [column for column in self.free() if column.holds_words]
-        return [column for column in with_words if not column.has_few_values] or with_words
-
-    def label(self, options: list[Column]) -> Column:
-        if found := self.usual(LABEL_NAMES):
-            return self.the_one(found, "label")
-        for answer in self.usual(ANSWER_NAMES):  # in a quiz, these win over a `category` or a `topic`
-            if options or self.options_for(answer):
-                return answer
-        if found := self.usual(CLASS_NAMES):
-            return self.the_one(found, "label")
-        if len(options) == 1 and any(row.marked is not None for row in sample_of(options)):
-            return options[0]
-        raise self.no_label(options)
-
-    def no_label(self, options: list[Column]) -> IclError:
-        name = self.table.name
-        varied = [column for column in self.free() if len(set(column.values)) > 1 and not _is_predicted(column)]
-        likely = [column for column in varied if column.has_few_values]
-        if not self.hints.header:
-            return IclError(f"Say which columns of {name} to read, as in {self.by_number(likely or self.free())}")
-        if in_header := [column for column in likely if column.name.casefold() in map(str.casefold, column.values)]:
-            return IclError(
-                f"{name} has no label column, since it seems to have no header. Add one, or number the columns: "
-                f"--no-header {self.by_number(in_header)}"
-            )
-        listed = ", ".join(repr(column.name[:30]) for column in self.columns[:12] if len(column.path) == 1)
-        fitting = [c for c in self.free() if (quizzes.ways_that_fit(c, options) if options else self.options_for(c))]
-        if likely := [column for column in fitting if column.values] or likely:
-            remedy = " or ".join(flags("--label", column.name) for column in likely[:3])
-            return IclError(f"{name} has no label column among {listed}. Name it: {remedy}")
-        return IclError(
-            f"{name} has no label column among {listed}. Name it with --label, or if it has no header, add --no-header"
-        )
-
-    def by_number(self, labels: list[Column]) -> str:
-        """Flags that would read a table with no header."""
-        label = labels[-1]
-        others = [column for column in self.columns if column is not label and len(column.path) == 1]
-        text = next((column for column in others if column.holds_words), others[0])
-        others.remove(text)
-        options = next(([c] for c in others if quizzes.ways_that_fit(label, [c])), None)
-        options = options or quizzes.by_place(label, others)
-        if not options and "text" in quizzes.ways_that_fit(label, others or [text]):
-            options = others
-        roles = {"--text": [text], "--label": [label], "--options": options}
-        return " ".join(flags(flag, str(column.place + 1)) for flag, own in roles.items() for column in own)
-
-    def options_for(self, label: Column) -> list[Column]:
-        others = [column for column in self.free() if column is not label]
-        return quizzes.by_answers(label, others, self.is_question(label), self.hints.header)
-
-    def is_question(self, label: Column) -> bool:
-        return key(label.name) in ANSWER_NAMES or any("question" in key(column.name) for column in self.columns)
-
-    def text(self, is_quiz: bool) -> list[Column]:
-        usual = [self.find(column.name) for column in self.usual(TEXT_NAMES)]
-        if len({column.path[:-1] for column in usual}) > 1 and all(len(column.path) > 1 for column in usual):
-            usual = [self.the_one(usual, "text")]  # such as `data.text` and `user.description`
-        if not (all(column.has_few_values for column in usual) if is_quiz else _cannot_be_texts(usual)):
-            with_two_values = [column for column in usual if column.has_few_values and len(set(column.values)) <= 2]
-            # In a quiz, such a column may say what is asked for: a cause or an effect.
-            return [column for column in usual if is_quiz or column not in with_two_values] or usual
-        found = [column for column in self.prose() if column not in usual]
-        if found and not (usual and _cannot_be_texts(found)):
-            return [*(usual if is_quiz else []), self.the_one(found, "text")]
-        if usual:
-            return usual
-        if not (rest := [column for column in self.free() if any(column.sample) and not column.holds_records]):
-            raise IclError(f"{self.table.name} has no text column. Give a table with a text and a label in each row.")
-        raise IclError(f"{self.table.name} has no text column among {_quoted(rest)}. Name it with --text.")
-
-    def mind_the_rest(self, roles: Roles) -> None:
-        """A quiz whose options were not found would be scored as classes A to D. Other prose is only pointed out."""
-        hidden = [] if roles.options else quizzes.by_place(roles.label, self.free())
-        remedy = flags("--options", *_names(hidden))
-        could_be_yes_or_no = set(roles.label.values) <= {"0", "1"}
-        may_be_quiz = any(column.holds_words for column in hidden) or len(hidden) > 2
-        is_question = self.is_question(roles.label) or not self.hints.header
-        if may_be_quiz and is_question and not could_be_yes_or_no and not self.hints.text:
-            raise IclError(
-                f"The labels of {self.table.name} seem to point to options. If so, add {remedy}\n"
-                f"If they are classes, add {flags('--text', *_names(roles.text))}"
-            )
-        if may_be_quiz and (is_question or not could_be_yes_or_no):
-            warn(f"The labels are read as classes. If they point to options, add {remedy}")
-        if not self.hints.text:
-            nearby = [column for column in self.free() if column.path[:-1] in ((), roles.text[0].path[:-1])]
-            if unseen := [column for column in nearby if column.holds_words and not column.has_few_values]:
-                wider = flags("--text", *_names([*unseen[:1], *roles.text]))
-                warn(f"The model does not see {_quoted(unseen)}. To show it more, name each text, as in {wider}")
+    def visit_Call(self, node: ast.Call) -> Any:
+        return self.visit(node.args[0]) if node.args else node
 
 
-def choose(table: Table, hints: Hints) -> Roles:
-    chooser = _Chooser(table, hints)
-    if len(chooser.columns) < 2:
-        listed = _quoted(chooser.columns) if chooser.columns else "''"
-        raise IclError(
-            f"{table.name} has only the column {listed}. Give a table with a text column and a label column."
-        )
+def _from_python(text: str) -> Any:
+    with_commas = _LITERAL.sub(lambda match: match[1] + ("," if match[2] else ""), text)
+    with warnings.catch_warnings(action="ignore"):  # about a backslash in somebody's text
+        return ast.literal_eval(_WithoutCalls().visit(ast.parse(with_commas, mode="eval")))
 
-    text = chooser.take([chooser.find(name) for name in hints.text])
-    label = chooser.find(hints.label) if hints.label else None
-    if label in text:
-        raise IclError(f"{hints.label!r} cannot be both a text and the label. Choose another column.")
-    chooser.take([label] if label else [])
-    options = chooser.take([chooser.find(name) for name in hints.options] or quizzes.by_name(chooser.free()))
-    label = label or chooser.take([chooser.label(options)])[0]
-    if not options:
-        options = chooser.options_for(label)
-        leaves_no_text = not text and not any(c.values for c in chooser.free() if c not in options)
-        options = [] if leaves_no_text else chooser.take(options)
-    roles = Roles(text or chooser.take(chooser.text(is_quiz=bool(options))), label, options)
-    for column in [*roles.text, label]:
-        if column.holds_records and column not in options:
-            fields = [field for field in chooser.columns if field.is_within(column) and field.values]
-            role = "--label" if column is label else "--text"
-            remedy = f"Choose a field, as in {flags(role, fields[0].name)}" if fields else "Give one in each cell."
-            raise IclError(f"The column {column.name!r} of {table.name} holds several values. {remedy}")
-    chooser.mind_the_rest(roles)
-    return roles
+
+def opened(cell: Any) -> Any:
+    """A list or a dictionary, if the cell is one of any sort or was printed from one. Otherwise the cell itself."""
+    value = cell
+    if isinstance(cell, str):
+        text = cell.strip()
+        if text[:1] + text[-1:] not in ("[]", "{}") and not text.startswith(("('", '("', "array(")):
+            return cell
+        for parse in (json.loads, _from_python):
+            with suppress(ValueError, SyntaxError, RecursionError, TypeError, MemoryError):
+                value = parse(text)
+                break
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return list(value) if isinstance(value, list | tuple) else cell
+
+
+@dataclass(eq=False)
+class Column:
+    place: int
+    path: tuple[str, ...]  # the name in the header, then the fields that lead inside
+    sample: list[Any] = field(repr=False)
+    is_nested: bool = False  # its cells are lists or mappings, or lie inside such
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    @cached_property
+    def values(self) -> list[str]:
+        """The sample's single values as text. Empty cells are left out."""
+        cells = map(single, self.sample)
+        return list(filter(None, (clean(cell) for cell in cells if not is_container(cell))))
+
+    @property
+    def holds_records(self) -> bool:
+        return self.is_nested and any(_records(cell) for cell in self.sample)
+
+    @property
+    def holds_words(self) -> bool:
+        in_lists = [part for cell in self.sample if isinstance(cell, list) for part in cell if isinstance(part, str)]
+        values = self.values + (in_lists if len(self.path) == 1 else [])
+        has_letters = any(letter.isalpha() for value in values for letter in value)
+        return has_letters and any(" " in value or not value.isascii() for value in values)
+
+    @property
+    def holds_letters(self) -> bool:
+        return any(letter.isalpha() for value in self.values for letter in value)
+
+    @property
+    def has_few_values(self) -> bool:
+        """As classes have, or a person's title."""
+        repeats = len(set(self.values)) <= len(self.values) / 3
+        return bool(self.values) and repeats and all(len(value.split()) <= 3 for value in self.values)
+
+    def is_within(self, other: "Column") -> bool:
+        return self.place == other.place and self.path[: len(other.path)] == other.path
+
+    def cell(self, row: Sequence[Any]) -> Any:
+        value = row[self.place] if self.place < len(row) else None
+        if self.is_nested:
+            value = opened(value)
+            for name in self.path[1:]:
+                value = _inside(value, name)
+        return value
+
+
+def single(cell: Any) -> Any:
+    """A list of one value is that value, and so is a list that only repeats it."""
+    while isinstance(cell, list) and all(part == cell[0] for part in cell):
+        cell = cell[0] if cell else None
+    return cell
+
+
+def _records(cell: Any) -> list[dict[Any, Any]]:
+    if isinstance(cell, list):
+        return [record for part in cell for record in _records(part)]
+    return [cell] if isinstance(cell, dict) else []
+
+
+def _inside(cell: Any, name: str) -> Any:
+    """A field of a record. Of several records, the list of those that have it."""
+    found = [opened(value) for record in _records(cell) for own, value in record.items() if str(own) == name]
+    return found[0] if len(found) == 1 else found or None
+
+
+def _with_fields(column: Column) -> Iterator[Column]:
+    """The column, and then its fields. Keys that few records have, such as people's names, are not fields."""
+    yield column
+    records = [record for cell in column.sample for record in _records(cell)] if column.is_nested else []
+    names = Counter(str(name) for record in records for name in record)
+    for name, count in list(names.items())[:MOST_FIELDS]:
+        if count >= len(records) / 10 and len(column.path) < DEEPEST:
+            sample = [_inside(cell, name) for cell in column.sample]
+            yield from _with_fields(Column(column.place, (*column.path, name), sample, is_nested=True))
+
+
+def columns_of(table: Table) -> list[Column]:
+    # Not every n-th row, which might all have one label.
+    size = len(table.rows)
+    places = range(size) if size <= SAMPLE else sorted({int(i * 0.618034 % 1 * size) for i in range(SAMPLE)})
+    rows = [table.rows[i] for i in places]
+    columns: list[Column] = []
+    for place, name in enumerate(table.header):
+        cells = [row[place] if place < len(row) else None for row in rows]
+        values = list(map(opened, cells))
+        # One text that happens to look like a list does not make a column of lists.
+        is_nested = 2 * sum(map(is_container, values)) > sum(cell is not None and cell != "" for cell in cells)
+        columns += _with_fields(Column(place, (name,), values if is_nested else cells, is_nested))
+    return columns
+
+
+def named(columns: list[Column], names: Sequence[str]) -> list[Column]:
+    """The columns that have one of `names`, in the order of those. Failing that, the fields that have one."""
+    whole = [column for name in names for column in columns if key(column.name) == name]
+    return whole or [column for name in names for column in columns if key(column.path[-1]) == name]

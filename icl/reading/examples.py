@@ -1,17 +1,21 @@
-"""A table's rows as examples. Whatever is skipped on the way is counted aloud."""
+"""A table's rows as examples, and their labels as classes. Whatever is skipped or merged is counted aloud."""
 
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from icl.common.errors import IclError, warn
-from icl.reading.cells import clean, is_container, opened
-from icl.reading.classes import NO_VALUE
-from icl.reading.columns import Roles
-from icl.reading.fields import Column, single
-from icl.reading.hints import key
-from icl.reading.options import MAX_OPTIONS, WAYS, Options, options_of, place_of
-from icl.reading.table import MAX_CELL_LENGTH, Table
+from icl.common.errors import IclError, unknown, warn
+from icl.reading.columns import Column, clean, is_container, opened, single
+from icl.reading.quizzes import WAYS, Options, options_of, place_of
+from icl.reading.roles import Roles, quoted
+from icl.reading.table import MAX_CELL_LENGTH, MAX_OPTIONS, Hints, OpenChoice, Table, key
+
+# What spreadsheets, databases and pandas write for no value.
+NO_VALUE = {"#N/A", "#NA", "#NULL!", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#ERROR!", "#NV"}
+NO_VALUE |= {"NULL", "(null)", "\\N", "NaN", "nan", "<NA>", "undefined"}
+MOST_HEADINGS = 3  # rows of them below the header
 
 
 class Row(NamedTuple):
@@ -25,7 +29,7 @@ def _text(cell: Any, column: Column, table: Table, place: int) -> str:
     """A list of words or sentences is joined."""
     if not isinstance(cell, str) and is_container(cell := opened(cell)):
         if isinstance(cell, dict) or any(map(is_container, cell)):
-            raise IclError(f"{table.where(place)}: {column.name!r} holds several values. Give one text in each cell.")
+            raise OpenChoice(f"{table.where(place)}: {column.name!r} holds several values, and not one text.")
         cell = " ".join(map(clean, cell))
     return clean(cell)
 
@@ -33,29 +37,56 @@ def _text(cell: Any, column: Column, table: Table, place: int) -> str:
 def _label(cell: Any, column: Column, table: Table, place: int) -> str:
     cell = single(opened(cell))
     if is_container(cell):
-        raise IclError(
-            f"{table.where(place)}: {column.name!r} holds several values, and multi-label data cannot be checked. "
-            "Keep one label in each row, or leave out the rows with more."
+        doubt = (
+            " If these are its labels, it is multi-label data: keep one in each row." if len(column.path) == 1 else ""
         )
+        raise OpenChoice(f"{table.where(place)}: {column.name!r} holds several values.{doubt}")
     return clean(cell)
 
 
 def _options(cells: Sequence[Any], roles: Roles, table: Table, place: int) -> Options:
     options = options_of(roles.options, [column.cell(cells) for column in roles.options])
     if not 2 <= len(set(options.texts) - {""}) <= MAX_OPTIONS:
-        names = ", ".join(repr(column.name) for column in roles.options)
-        remedy = "Mend that row." if len(roles.options) > 1 else "Write a JSON list or a|b|c, or repeat --options."
-        raise IclError(f"{table.where(place)}: {names} needs 2 to {MAX_OPTIONS} different options. {remedy}")
+        remedy = "Mend that row." if len(roles.options) > 1 else "Write them as a JSON list, or as a|b|c."
+        cause = f"{quoted(roles.options)} needs 2 to {MAX_OPTIONS} different options"
+        raise IclError(f"{table.where(place)}: {cause}. {remedy}")
     return options
 
 
-def read_rows(table: Table, roles: Roles, part_names: Sequence[str], way: str | None) -> list[Row]:
-    """`part_names` head the parts of a text that has several columns. `way` is how answers point to options."""
+def _headings(table: Table, roles: Roles) -> int:
+    """How many rows below the header are further headings, as in a survey's export.
+
+    Such a row's label does not recur. And it is a record, or far longer than any other, or the row has no number
+    where all others have one.
+    """
+    top, rest = table.rows[:MOST_HEADINGS], table.rows[MOST_HEADINGS:1000]
+    labels = {clean(roles.label.cell(row)) for row in rest}
+    most_words = max((len(label.split()) for label in labels), default=0)
+
+    def has_digit(row: Sequence[Any], column: Column) -> bool:
+        return any(map(str.isdigit, clean(column.cell(row))))
+
+    numbered = [column for column in roles.unseen if all(has_digit(row, column) for row in rest)]
+    found = 0
+    for place, row in enumerate(top if 2 * len(labels) < len(rest) else []):
+        label = opened(roles.label.cell(row))
+        if isinstance(label, list) or (clean(label) and clean(label) in labels):
+            break
+        is_odd = isinstance(label, dict) or len(clean(label).split()) > most_words + 1
+        if is_odd or (clean(label) and not all(has_digit(row, column) for column in numbered)):
+            found = place + 1
+    return found
+
+
+def read_rows(table: Table, roles: Roles, part_names: Sequence[str], hints: Hints) -> list[Row]:
+    """`part_names` head the parts of a text that has several columns."""
+    if headings := 0 if roles.options else _headings(table, roles):
+        warn(f"Rows skipped as further headings: {headings} ({table.where(*range(headings))}).")
     header = [key(column.name) for column in [*roles.text, roles.label]]
     class_names = None if roles.options else table.class_names.get(roles.label.name)
     is_flagged = roles.options == [roles.label]
     rows, options, skipped = [], [], []
-    for place, cells in enumerate(table.rows):
+    for place, cells in enumerate(table.rows[headings:], headings):
         texts = [_text(column.cell(cells), column, table, place) for column in roles.text]
         if is_flagged:
             own = options_of(roles.options, [roles.label.cell(cells)])
@@ -82,8 +113,7 @@ def read_rows(table: Table, roles: Roles, part_names: Sequence[str], way: str | 
             options.append(_options(cells, roles, table, place))
 
     if skipped and not rows:
-        named = " and ".join(repr(column.name) for column in [*roles.text, *roles.options, roles.label])
-        raise IclError(f"No row of {table.name} has values in {named}. Choose other columns with --text and --label.")
+        raise OpenChoice(f"No row of {table.name} has values in {quoted([*roles.text, *roles.options, roles.label])}.")
     if not roles.options:
         _check_not_pushed(rows, table, roles.label)
     if skipped:
@@ -91,7 +121,7 @@ def read_rows(table: Table, roles: Roles, part_names: Sequence[str], way: str | 
     _tell_of_spills(table)
     if not options:
         return rows
-    rows = _answered(rows, options, table, "text" if roles.label in roles.options else way)
+    rows = _answered(rows, options, table, "text" if roles.label in roles.options else hints.answers, hints)
     if len(roles.options) > 1 and roles.label in roles.options:  # else the right one would always come first
         rows = [row._replace(options=tuple(sorted(row.options))) for row in rows]
     return rows
@@ -124,7 +154,7 @@ def _tell_of_spills(table: Table) -> None:
             )
 
 
-def _answered(rows: list[Row], options: list[Options], table: Table, way: str | None) -> list[Row]:
+def _answered(rows: list[Row], options: list[Options], table: Table, way: str | None, hints: Hints) -> list[Row]:
     """Each answer as its option's text. One way of reading must fit the whole column."""
     places = {
         each: [place_of(row.label, own, each) for row, own in zip(rows, options, strict=True)]
@@ -134,16 +164,57 @@ def _answered(rows: list[Row], options: list[Options], table: Table, way: str | 
     best = min(misses, key=misses.__getitem__)
     if misses[best]:
         row = rows[places[best].index(None)]
-        remedy = "Mend that row." if misses[best] < len(rows) else "Choose the answers' column with --label."
-        raise IclError(f"{table.where(row.place)}: the answer {row.label[:40]!r} is not among the options. {remedy}")
+        cause = f"{table.where(row.place)}: the answer {row.label[:40]!r} is not among the options."
+        raise IclError(f"{cause} Mend that row.") if 2 * misses[best] < len(rows) else OpenChoice(cause)
 
     fitting = [each for each in misses if not misses[each]]
     agreeing = [each for each in fitting if places[each] == places[best]]
     if best != "key" and len(agreeing) == 1 < len(fitting):
         doubt = "count from 0 or from 1" if best == "from-0" else "be the options' texts or their places"
-        remedy = " or ".join(f"--answers {each}" for each in fitting)
+        remedy = " or ".join(hints.spell(answers=each) for each in fitting)
         raise IclError(f"The answers in {table.name} could {doubt}. Say which: {remedy}")
     return [
         row._replace(label=own.texts[place or 0], options=tuple(filter(None, own.texts)))
         for row, own, place in zip(rows, options, places[best], strict=True)
     ]
+
+
+def _fold(label: str) -> str:
+    plain = unicodedata.normalize("NFKC", label).casefold()
+    return re.sub(r"^(-?\d+)\.0+$|(?<=\w)\.$", lambda match: match[1] or "", plain)
+
+
+def class_names(labels: Iterable[str], hints: Hints) -> dict[str, str]:
+    """For each spelling of a label, its class. Case, width, a full stop and a final .0 do not make a new class.
+
+    The class is empty for a program's mark of a missing value, and for a label that was given an empty word.
+    """
+    spellings: dict[str, Counter[str]] = {}
+    for label, n in Counter(labels).items():
+        spellings.setdefault(_fold(label), Counter())[label] = n
+    words = {_fold(clean(label)): clean(word) for label, word in hints.words.items()}
+    for label in words.keys() - spellings.keys():
+        raise unknown("label", label, list(spellings)[:MAX_OPTIONS])
+
+    for label in spellings.keys() - words.keys():
+        if spellings[label].keys() <= NO_VALUE:
+            words[label] = ""
+
+    names: dict[str, str] = {}
+    merged = []
+    for folded, counts in spellings.items():
+        [(commonest, n)] = counts.most_common(1)
+        name = commonest if 2 * n > counts.total() and commonest.casefold() == folded else folded
+        names |= dict.fromkeys(counts, words.get(folded, name))
+        merged += [
+            f"{label!r} ({m:,}) into {name!r}" for label, m in counts.items() if label != name and len(counts) > 1
+        ]
+    if merged:
+        warn(f"Label spellings merged: {len(merged)}, namely {', '.join(merged[:8])}{', …' if merged[8:] else ''}.")
+    if dropped := {label: n for counts in spellings.values() for label, n in counts.items() if not names[label]}:
+        listed = ", ".join(f"{label!r} ({n:,})" for label, n in dropped.items())
+        remedy = hints.spell(words={next(iter(dropped)): "WORD"})
+        warn(
+            f"Rows skipped as unlabelled: {sum(dropped.values()):,}, namely {listed}. To keep one as a class: {remedy}"
+        )
+    return names

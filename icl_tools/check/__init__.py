@@ -1,1 +1,1 @@
-"""Do my labels matter? The budget, the verdict and the report for one user's file."""
+"""Do my labels matter? `command.py` calls the steps: budget, intervals, verdict, and the report as text and page."""

@@ -5,8 +5,10 @@ import sys
 import time
 import warnings
 from contextlib import redirect_stderr
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import count, islice
+from math import ceil
 from typing import NamedTuple
 
 import pandas as pd
@@ -19,17 +21,18 @@ from icl.models.names import source
 from icl.models.options import RunOptions
 from icl.tasks import Task
 from icl.templates import Template
-from icl_tools.check.needs import MAX_SEEDS
-from icl_tools.check.verdict import VARIANTS
+from icl_tools.check.verdict import MAX_SEEDS, VARIANTS
 from icl_tools.estimate import duration, seconds_per_token
 
 K = 16
 ITEMS, FEWEST_ITEMS = 32, 16  # for each seed. Seeds differ so much that more of them beat more items.
-LOADING = 5  # seconds
+LOADING, REPORTING = 5, 10  # seconds
 FAR_DEARER = 5  # channel scoring reads a text once for each class, and so may cost this many times as much as direct
 
 
 class Size(NamedTuple):
+    """A run, and the time that it would take."""
+
     experiment: Experiment
     seconds_per_seed: dict[str, float]  # for each method
 
@@ -101,6 +104,52 @@ def largest_within(usual: Size, fewest: Size, seconds: float) -> Size:
     direct = fitted(["direct"])
     is_far_dearer = fewest.seconds_per_seed["channel"] > FAR_DEARER * fewest.seconds_per_seed["direct"]
     return direct if direct.seconds <= seconds or is_far_dearer else whole
+
+
+@dataclass
+class Clock:
+    minutes: float
+    start: float = field(default_factory=time.monotonic)
+    overhead: float = 0  # seconds for all but scoring
+    seconds_per_seed: float = 0  # with every method, and the usual number of items
+
+    @property
+    def deadline(self) -> float:
+        """For scoring, on `time.monotonic`."""
+        return self.start + 60 * self.minutes - REPORTING
+
+    def minutes_for(self, seeds: int, seeds_done: int) -> int:
+        """By the estimate, or by how long this run has taken if that is more."""
+        estimated = self.overhead + LOADING + seeds * self.seconds_per_seed
+        measured = (time.monotonic() - self.start) * seeds / seeds_done
+        return ceil(max(1.25 * estimated / 60, measured / 60, self.minutes + 1))
+
+
+def fit_to_time(least: Experiment, task: Task, clock: Clock, options: RunOptions) -> Experiment:
+    """The largest run that the time allows, with word of what it leaves out."""
+    usual, fewest = sizes(least, options)
+    left = clock.deadline - time.monotonic()
+    clock.overhead, clock.seconds_per_seed = 60 * clock.minutes - left, sum(usual.seconds_per_seed.values())
+    size = largest_within(usual, fewest, left)
+    experiment = size.experiment
+    if experiment.methods != least.methods:
+        enough = ceil(1.25 * (clock.overhead + fewest.seconds) / 60)
+        warn(f"Channel scoring is left out for want of time. To have it, give --minutes {enough}")
+    items = min(int(experiment.n_eval), len(task.test))
+    runs = f"{len(experiment.seeds)} seeds (draws of demonstrations) of {items} test items each"
+    about = f"about {duration(clock.overhead + size.seconds)}, or less if scores are stored"
+    if is_served(experiment):
+        print(f"A server's speed is not known, so seeds of {items} items run until the time is up.", file=sys.stderr)
+    elif size.seconds > left:
+        warn(
+            f"--minutes {clock.minutes:g} cannot be kept. The smallest run, {runs}, takes {about}. Ctrl-C stops it. "
+            "A smaller --model, shorter texts or fewer classes would take less."
+        )
+    else:
+        print(f"{runs}: {about}.", file=sys.stderr)
+    if len(task.classes) > experiment.ks[0]:
+        warn(f"{experiment.ks[0]} demonstrations cannot show all {len(task.classes)} classes, so labels may help less.")
+    return experiment
 
 
 def _score_quietly(experiment: Experiment, options: RunOptions) -> None:

@@ -1,49 +1,49 @@
 """`icl check`: size a run to the time at hand, run it, and say whether the labels matter."""
 
 import json
+import shlex
 import sys
 import time
-from dataclasses import asdict, dataclass, field
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from math import ceil, isfinite
+from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from icl.common.errors import IclError, warn
+from icl.common.errors import IclError, IclWarning, warn
 from icl.experiment import Experiment, Plan
 from icl.models.checkpoint import Checkpoint
 from icl.models.options import RunOptions
-from icl.reading.hints import Hints, parse_words
+from icl.reading.table import Hints, parse_words
 from icl.reading.task import Reading, read
 from icl.store.published import published
 from icl.templates import TEMPLATES, as_template
-from icl_tools.check import budget, report
-from icl_tools.check.arguments import check_margin
-from icl_tools.check.preview import preview
-from icl_tools.check.recommendation import recommend
-from icl_tools.check.verdict import answers, evidence_of
-from icl_tools.estimate import duration
-from icl_tools.protect import protect
+from icl_tools.check import budget
+from icl_tools.check.report import Report, preview, wrapped
+from icl_tools.check.verdict import Recommendation, check_margin
+from icl_tools.outputs import Outputs
 
-SECTION = "your_own_data"
-WRITTEN = ["report.html", "report.ipynb", "summary.csv", f"{SECTION}-summary.csv", f"figures/{SECTION}-*"]
-REPORTING = 25  # seconds, at least
+PAGE, SUMMARY = "report.html", "summary.csv"
 Columns = list[str] | None
 
 
-@dataclass
-class Clock:
-    minutes: float
-    start: float = field(default_factory=time.monotonic)
-    reading: float = 0  # seconds that the file took
-    deadline: float = 0  # for scoring, on `time.monotonic`
+@contextmanager
+def _keeping_notes(notes: list[str]) -> Iterator[None]:
+    """Each note is shown as usual, and also kept for the report."""
+    show = warnings.showwarning
 
-    def keep_time_for_report(self) -> None:
-        """The report starts Python and reads the file again, so on a busy machine it slows down as our start did."""
-        starting = time.monotonic() - self.start
-        self.deadline = self.start + 60 * self.minutes - max(REPORTING + self.reading, 2.5 * starting)
+    def keep(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is IclWarning and str(message) not in notes:
+            notes.append(str(message))
+        show(message, category, *where, **more)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = keep
+        yield
 
 
 def _least(task: Reading, model: str, method: str, template: str) -> Experiment:
@@ -77,46 +77,32 @@ def _download(least: Experiment) -> float:
     return time.monotonic() - start
 
 
-def _sized(least: Experiment, task: Reading, clock: Clock, options: RunOptions) -> Experiment:
-    """The largest run that the time allows, with word of what it leaves out."""
-    usual, fewest = budget.sizes(least, options)
-    clock.keep_time_for_report()
-    left = clock.deadline - time.monotonic()
-    around = 60 * clock.minutes - left  # starting and reporting
-    size = budget.largest_within(usual, fewest, left)
-    experiment = size.experiment
-    if experiment.methods != least.methods:
-        enough = ceil(1.25 * (around + fewest.seconds) / 60)
-        warn(f"Channel scoring is left out for want of time. To have it, give --minutes {enough}")
-    items = min(int(experiment.n_eval), len(task.test))
-    runs = f"{len(experiment.seeds)} seeds (draws of demonstrations) of {items} test items each"
-    about = f"about {duration(around + size.seconds)}, or less if scores are stored"
-    if budget.is_served(experiment):
-        print(f"A server's speed is not known, so seeds of {items} items run until the time is up.", file=sys.stderr)
-    elif size.seconds > left:
-        warn(
-            f"--minutes {clock.minutes:g} cannot be kept. The smallest run, {runs}, takes {about}. Ctrl-C stops it. "
-            "A smaller --model, shorter texts or fewer classes would take less."
-        )
-    else:
-        print(f"{runs}: {about}.", file=sys.stderr)
-    if len(task.classes) > experiment.ks[0]:
-        warn(f"{experiment.ks[0]} demonstrations cannot show all {len(task.classes)} classes, so labels may help less.")
-    return experiment
+def _again_with(flag: str, value: object) -> str:
+    """The command that the user typed, with another value for one flag."""
+    typed = sys.argv[1:]
+    before = ["", *typed]
+    kept = [word for word, last in zip(typed, before, strict=False) if flag not in (word.partition("=")[0], last)]
+    return shlex.join(["icl", *kept, flag, str(value)])
 
 
-def _write_report(experiment: Experiment, parameters: dict[str, Any], out: Path) -> Path:
-    from icl_tools.book.notebooks import Section
-    from icl_tools.book.render import save
+def _with_command(advised: Recommendation, clock: budget.Clock, seeds_done: int) -> Recommendation:
+    if advised.more_seeds:
+        minutes = clock.minutes_for(advised.more_seeds, seeds_done)
+        next_step = f"{advised.next_step} That takes at most {minutes} minutes:"
+        return advised._replace(next_step=next_step, command=_again_with("--minutes", minutes))
+    return advised._replace(command=_again_with("--model", "NAME")) if advised.needs_larger_model else advised
 
-    size = {name: getattr(experiment, name) for name in ("models", "methods", "seeds", "n_eval")}
-    given = {name: value for name, value in parameters.items() if value is not None}
-    section = Section(SECTION, given | size | {"k": experiment.ks[0]})
-    return save(section.execute(out), out / "report", code=False)
+
+def _write(report: Report, notes: list[str], folder: Path) -> None:
+    from icl_tools.book.pages.html import as_csv  # these import the means to draw, which a dry run does not need
+    from icl_tools.check import page
+
+    (folder / PAGE).write_bytes(page.whole(report, notes).encode(errors="replace"))
+    (folder / SUMMARY).write_bytes(as_csv(report.as_frame()).encode(errors="replace"))
 
 
 def check(
-    file: Annotated[str, typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or a spreadsheet.")],
+    file: Annotated[str, typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, a spreadsheet, or hf:ID[:CONFIG].")],
     text: Annotated[Columns, typer.Option(metavar="COL", help="A column of text. May be repeated.")] = None,
     label: Annotated[str, typer.Option(metavar="COL", help="The column of labels.")] = "",
     options: Annotated[
@@ -141,7 +127,7 @@ def check(
     in_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Do my labels matter? Runs the paper's test on your own file, and writes a report."""
-    clock = Clock(minutes)
+    clock = budget.Clock(minutes)
     check_margin(margin)
     run_options = RunOptions(device=device, dtype=dtype)
     if not file:
@@ -150,34 +136,41 @@ def check(
         raise IclError(f"--minutes {minutes} will not do. Give a number.")
     if method not in ("", "direct", "channel"):
         raise IclError(f"Unknown method {method!r}. Choose direct or channel, or leave --method out for both.")
-    out = out or Path("_build", f"check-{Path(file).stem}")
-    protect([Path(name).expanduser() for name in (file, evaluation, template) if name], out, WRITTEN)
-
-    hints = Hints(
-        text or [], label or None, options or [], parse_words(words), encoding or None, not no_header, way or None
-    )
-    task = read(file, hints, evaluation or None)
-    clock.reading = time.monotonic() - clock.start
-    facts = {name: getattr(task, name) for name in ("rows", "text_columns", "label_column", "labels")}
-    tell = partial(print, file=sys.stderr if in_json else sys.stdout, flush=True)
-    tell(report.wrapped(str(task)))
-
-    experiment = _least(task, model, method, template)
-    if not dry_run or _is_at_hand(experiment, task):
-        Plan([experiment], run_options, download_weights=False)  # refuses what cannot be run, before any download
-        tell(f"\n{report.preview_as_text(preview(experiment))}\n")
-        clock.start += 0 if dry_run else _download(experiment)
-        experiment = _sized(experiment, task, clock, run_options)
     if not dry_run:
-        out.mkdir(parents=True, exist_ok=True)
-        experiment, scores = budget.run_until(clock.deadline, experiment, run_options)
-        [evidence] = evidence_of(scores, len(task.train), len(task.test), task.is_split)
-        advised, results = recommend(evidence, margin), answers(evidence, margin)
-        tell(f"\n{report.as_text(advised, results, task)}")
-        parameters = asdict(hints) | {"file": file, "evaluation": evaluation, "template": template, "margin": margin}
-        page = _write_report(experiment, parameters | {"device": device, "dtype": dtype}, out)
-        tell(f"\nReport: {page}")
-        facts |= {"recommendation": advised._asdict(), "results": list(map(report.as_json, results))}
-        facts |= {"seeds": len(experiment.seeds), "demonstrations": evidence.demonstrations, "report": str(page)}
+        out = out or Path("_build", f"check-{Path(file).stem.replace(':', '-')}")
+        inputs = [Path(name).expanduser() for name in (file, evaluation, template) if name]
+        outputs = Outputs(out, "check", [PAGE, SUMMARY], inputs)
+    hints = Hints(
+        text=text or [],
+        label=label or None,
+        options=options or [],
+        words=parse_words(words),
+        encoding=encoding or None,
+        header=not no_header,
+        answers=way or None,
+        as_flags=True,
+    )
+    tell = partial(print, file=sys.stderr if in_json else sys.stdout, flush=True)
+
+    notes: list[str] = []
+    with _keeping_notes(notes):
+        task = read(file, hints, evaluation or None)
+        tell(wrapped(str(task)))
+        facts = {name: getattr(task, name) for name in ("rows", "text_columns", "label_column", "labels")}
+        experiment = _least(task, model, method, template)
+        if not dry_run or _is_at_hand(experiment, task):
+            Plan([experiment], run_options, download_weights=False)  # refuses what cannot be run, before any download
+            tell(f"\n{preview(experiment).as_text()}\n")
+            clock.start += 0 if dry_run else _download(experiment)
+            experiment = budget.fit_to_time(experiment, task, clock, run_options)
+        if not dry_run:
+            with outputs.writing() as folder:
+                experiment, scores = budget.run_until(clock.deadline, experiment, run_options)
+                report = Report(task, experiment, scores, margin)
+                report.recommendations = [_with_command(report.recommendations[0], clock, len(experiment.seeds))]
+                tell(f"\n{report.as_text()}")
+                _write(report, notes, folder)
+            tell(f"\nReport: {outputs.path(PAGE)}")
+            facts |= report.as_json() | {"report": str(outputs.path(PAGE))}
     if in_json:
         print(json.dumps(facts))

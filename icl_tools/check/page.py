@@ -1,144 +1,92 @@
-"""The report on a user's own file."""
+"""A report as HTML. The chapter shows these parts one by one, and `icl check` joins them into one page."""
 
-import warnings
-from typing import Any
+from collections.abc import Iterable
 
 import pandas as pd
-from IPython import get_ipython
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from icl import plot
 from icl.analysis.intervals import Estimate
-from icl.analysis.metrics import METRIC
-from icl.analysis.predictions import predict
-from icl.common.errors import IclWarning
-from icl.common.words import listing, number, short_names
+from icl.analysis.summaries import summarise
+from icl.common.files import HOME
+from icl.common.words import listing, number
 from icl.experiment import Experiment, jobs_of
-from icl.reading.task import Reading
-from icl_tools.book.pages.html import export_summary, show, table, tag
+from icl.tasks import Task
+from icl_tools.book.pages import html
+from icl_tools.book.pages.html import table, tag
 from icl_tools.book.pages.live import line_breaks, prompt_html, with_gold_labels
-from icl_tools.book.pages.page import begin, with_its_numbers
+from icl_tools.book.pages.page import with_its_numbers
 from icl_tools.book.pages.words import interval, provenance
-from icl_tools.check.preview import preview
-from icl_tools.check.recommendation import METHODS, recommend
-from icl_tools.check.report import TERMS, differences, options_of
-from icl_tools.check.verdict import Answer, Evidence, answers, evidence_of
+from icl_tools.check.report import TERMS, WITHIN_EACH_METHOD, Report, differences, preview
+from icl_tools.check.verdict import METHODS
+
+TITLE = "Do my labels matter?"
 
 
-def _evidence(task: Reading, scores: pd.DataFrame) -> list[Evidence]:
-    return evidence_of(scores, len(task.train), len(task.test), task.is_split)
+def _paragraphs(texts: Iterable[object], **attributes: str) -> Markup:
+    return Markup("").join(tag("p", text, **attributes) for text in texts)
 
 
-def _answers(task: Reading, scores: pd.DataFrame, margin: float = 5) -> dict[str, Answer]:
-    """By the name of their method, and of their model if there are several."""
-    models = short_names(scores["model"].unique())
-    named = {}
-    for evidence in _evidence(task, scores):
-        for answer in answers(evidence, margin):
-            name = f"{models[answer.model]}, {answer.method}" if len(models) > 1 else answer.method
-            named[name] = answer
-    return named
+def _recommendation(report: Report) -> Markup:
+    parts = []
+    for advised in report.recommendations:
+        parts.append(_paragraphs([tag("strong", advised.headline), *advised.opening()]))
+        if advised.command:
+            parts.append(tag("pre", advised.command))
+        parts.append(_paragraphs(advised.closing()))
+    return Markup("").join(parts)
 
 
-def hold_notes() -> list[str]:
-    """Keep the package's notes in a list until `what_was_read`, so that the page opens with its answer."""
-    held: list[str] = []
-    show_other = warnings.showwarning
-
-    def hold(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if category is not IclWarning:
-            show_other(message, category, *where, **more)
-        elif str(message) not in held:
-            held.append(str(message))
-
-    if get_ipython():
-        warnings.simplefilter("always", IclWarning)
-        warnings.showwarning = hold
-    return held
+def _caption(report: Report) -> str:
+    return (
+        f"{provenance(report.scores)} Here they also cover the draw of the file's rows. A seed is one draw of test "
+        "items and of k demonstrations, the labelled examples in the prompt. The model is never trained."
+    )
 
 
-def recommendation(task: Reading, scores: pd.DataFrame, margin: float) -> None:
-    for evidence in _evidence(task, scores):
-        advised = recommend(evidence, margin)
-        paragraphs = [tag("p", paragraph) for paragraph in advised.paragraphs()]
-        show(tag("p", tag("strong", advised.headline)), *paragraphs)
-
-
-def widened(summary: pd.DataFrame, task: Reading, scores: pd.DataFrame) -> pd.DataFrame:
-    """The summary with intervals that also cover the draw of the file's rows."""
-    summary = summary.copy()
-    for answer in _answers(task, scores).values():
-        is_setting = (summary["model"] == answer.model) & (summary["method"] == answer.method)
-        for variant, found in answer.scores.items():
-            summary.loc[is_setting & (summary["variant"] == variant), ["low", "high"]] = found.low, found.high
-    return summary
-
-
-def figure(drawn: Figure, scores: pd.DataFrame) -> None:
-    caption = provenance(scores).replace("over seeds", "over seeds and over the draw of the file's rows")
-    with_its_numbers(drawn, f"{caption} A seed is one draw of k demonstrations and of test items.", "scores")
-
-
-def _export(task: Reading, results: dict[str, Answer]) -> None:
-    rows = []
-    for name, answer in results.items():
-        for variant, found in answer.scores.items():
-            setting = {"setting": name, "variant": variant, "metric": METRIC[task.kind]}
-            score = {"score": found.value, "low": found.low, "high": found.high}
-            rows.append(setting | score | answer.baselines | {"verdict": answer.verdict, "task": task.name})
-    export_summary(pd.DataFrame(rows))
-
-
-def _table(task: Reading, results: dict[str, Answer]) -> Markup:
+def _table(report: Report) -> Markup:
     def explained(term: str) -> Markup:
         return tag("span", tag("strong", term), f": {TERMS[term]}")
 
     def cell(found: Estimate, signed: bool = False) -> Markup:
         return interval(found._asdict(), "value", signed)
 
-    columns = list(results.values())
+    columns = list(report.results.values())
     rows: list[list[object]] = []
     for variant in columns[0].scores:
-        rows.append([explained(variant), *(cell(answer.scores[variant]) for answer in columns)])
+        rows.append([explained(variant), *(cell(result.scores[variant]) for result in columns)])
     for name in columns[0].baselines:
-        rows.append([explained(name), *(number(answer.baselines[name]) for answer in columns)])
+        rows.append([explained(name), *(number(result.baselines[name]) for result in columns)])
     for name in differences(columns[0]):
-        rows.append([name, *(cell(differences(answer)[name], signed=True) for answer in columns)])
-    metric = METRIC[task.kind]
+        rows.append([name, *(cell(differences(result)[name], signed=True) for result in columns)])
+    metric = report.metric
     caption = f"Scores are {metric}: {TERMS[metric]}. The true value very likely (95%) lies in the range below each."
-    return table([metric, *results], rows, caption)
+    return table([metric, *report.results], rows, caption)
 
 
-def verdicts(task: Reading, scores: pd.DataFrame, margin: float) -> None:
+def _verdicts(report: Report) -> Markup:
     """The table of scores, and for each method whether random labels cost it more than the margin."""
-    results = _answers(task, scores, margin)
-    _export(task, results)
-    paragraphs = []
-    for name, answer in results.items():
-        verdict = tag("strong", f"With {name} scoring: {answer.verdict}. ")
-        paragraphs.append(tag("p", verdict, answer.reason))
-    methods = listing(METHODS[method] for method in scores["method"].unique())
-    show(_table(task, results), tag("p", f"Are random labels worse than correct ones? This was tried with {methods}."))
-    show(*paragraphs)
+    methods = listing(METHODS[method] for method in report.scores["method"].unique())
+    verdicts = [tag("li", f"{name}: {result.verdict}. {result.reason}") for name, result in report.results.items()]
+    return _table(report) + tag("p", f"{WITHIN_EACH_METHOD} This was tried with {methods}.") + tag("ul", *verdicts)
 
 
 def _exactly(read: str, scored: str) -> Markup:
     return tag("div", read, tag("u", scored), class_="icl-prompt")
 
 
-def what_was_read(task: Reading, experiment: Experiment, notes: list[str]) -> None:
+def _what_was_read(task: Task, experiment: Experiment) -> Markup:
     seen = preview(experiment)
-    example = _exactly(seen.read, seen.scored)
-    caption = f"One example as the model sees it. The underlined answer is scored, against these: {options_of(seen)}"
-    show(tag("p", task), example, tag("p", caption, class_="icl-caption"), tag("p", seen.fit()))
-    begin()
-    for note in notes:
-        warnings.warn(note, IclWarning, stacklevel=1)
+    caption = (
+        f"One example as the model sees it. The underlined answer is scored, against these: {seen.listed_options()}"
+    )
+    example = _exactly(seen.read, seen.scored) + tag("p", caption, class_="icl-caption")
+    return tag("p", task) + example + tag("p", seen.fit())
 
 
-def predicted_labels(scores: pd.DataFrame) -> None:
-    first_model = scores[scores["model"] == scores["model"].iloc[0]]
-    items = predict(first_model)
+def _answers(report: Report) -> Markup:
+    items = report.items[report.items["model"] == report.evidence[0].model].copy()
     if items["kind"].iloc[0] == "multi-choice":
         for column in ("gold", "predicted"):
             items[f"{column}_label"] = "option " + (items[column] + 1).astype(str)
@@ -150,11 +98,14 @@ def predicted_labels(scores: pd.DataFrame) -> None:
     if len(frame) < len(frame.columns):  # the longer side runs down the page
         frame = frame.T
     rows = [[label, *row] for label, row in frame.iterrows()]
-    caption = "How often each answer was the true one, and how often it was given, over all seeds."
-    show(table(["", *frame.columns], rows, caption))
+    caption = (
+        "How often each answer was the true one, and how often it was given, over all seeds. A model that gives one "
+        "answer to nearly everything has not understood the task, whatever its score."
+    )
+    return table(["", *frame.columns], rows, caption)
 
 
-def one_prompt(experiment: Experiment) -> None:
+def _one_prompt(experiment: Experiment) -> Markup:
     job = jobs_of([experiment.replace(variants="random", seeds=experiment.seeds[0])])[0]
     cell, item, prompts = job.cell, job.items[0], job.prompts
     examples = [*prompts.shared.varied, *prompts.shared.items]
@@ -165,4 +116,49 @@ def one_prompt(experiment: Experiment) -> None:
         caption += f" Marked labels are wrong. {line_breaks(prompt)}"
     else:
         prompt = _exactly(*prompts.text(item))
-    show(prompt, tag("p", caption, class_="icl-caption"))
+    return prompt + tag("p", caption, class_="icl-caption")
+
+
+def whole(report: Report, notes: Iterable[str]) -> str:
+    """One page, which needs no other file and no network."""
+    drawn = plot.bars(report.widened(summarise(report.scores)))
+    sections = {
+        "The recommendation": _recommendation(report),
+        "The scores": html.figure("scores", drawn, _caption(report)) + _verdicts(report),
+        "What was read": _what_was_read(report.task, report.experiment) + _paragraphs(notes, class_="icl-note"),
+        "What the model answered": _answers(report),
+        "One whole prompt": _one_prompt(report.experiment),
+    }
+    parts = [tag("h2", heading) + tag("div", content, class_="icl") for heading, content in sections.items()]
+    head = [
+        Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
+        tag("title", TITLE),
+        tag("style", Markup((HOME / "book/_static/book.css").read_text(encoding="utf-8"))),
+    ]
+    body = tag("body", tag("h1", TITLE), *parts, class_="icl-alone")
+    return "<!doctype html>\n" + str(tag("html", tag("head", *head), body, lang="en"))
+
+
+# For the chapter.
+
+
+def show_reading(task: Task, experiment: Experiment) -> None:
+    html.show(_what_was_read(task, experiment))
+
+
+def show_recommendation(report: Report) -> None:
+    html.show(_recommendation(report), metadata={html.ANSWER: report.recommendations[0].headline})
+
+
+def show_scores(drawn: Figure, report: Report) -> None:
+    with_its_numbers(drawn, _caption(report), "scores")
+    html.export_summary(report.as_frame())
+    html.show(_verdicts(report))
+
+
+def show_answers(report: Report) -> None:
+    html.show(_answers(report))
+
+
+def show_prompt(experiment: Experiment) -> None:
+    html.show(_one_prompt(experiment))

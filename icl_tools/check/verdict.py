@@ -1,20 +1,44 @@
-"""Do the labels matter on one user's file? A verdict for each model and method."""
+"""Do the labels matter on one user's file? A verdict for each method, and one recommendation from them all."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from icl.analysis.intervals import MIN_SEEDS, Estimate
 from icl.analysis.metrics import runs
-from icl.analysis.predictions import predict
-from icl_tools.check.needs import Sizes, advice
-from icl_tools.check.spread import GROUPS, Spread, effective_items, without_each_group
+from icl.common.errors import IclError
+from icl.common.words import number, short_names
+from icl.reading.task import MAX_SPLIT
+from icl_tools.check.intervals import (
+    GROUPS,
+    Design,
+    Measurement,
+    effective_items,
+    required_sample_size,
+    without_each_group,
+)
 
 MATTER, DO_NOT_MATTER = "the labels matter", "the labels do not matter"
 CANNOT, INCONCLUSIVE = "this model cannot do the task", "inconclusive"
 VARIANTS = ["none", "gold", "random", "shuffled"]  # the last is for classification
 Setting = tuple[str, str]  # a method and a variant
+MAX_SEEDS = 200
+WORTH, NOT_WORTH = "worth paying for", "not worth paying for"
+OTHER_MODEL, UNDECIDED = "try another model", "undecided"
+METHODS = {
+    "direct": "direct scoring (the model reads the text, and the answer that it finds likeliest wins)",
+    "channel": "channel scoring (the model reads each answer first, and the one that makes the text likeliest wins)",
+}
+_PROMPTS = {"gold": "correctly labelled examples", "random": "randomly labelled examples", "none": "no examples"}
+_LARGER_MODEL = "Next, try a larger model."
+
+
+def check_margin(margin: float) -> None:
+    if not 0 < margin < 100:
+        raise IclError(f"A margin of {margin} will not do. Give a number of points between 0 and 100.")
 
 
 class Evidence:
@@ -29,19 +53,24 @@ class Evidence:
         self.model = str(items["model"].iloc[0])
         self.methods: list[str] = items["method"].unique().tolist()
         self.demonstrations = int(items.loc[items["variant"] == "gold", "k_kept"].median())
-        self.sizes = Sizes(train_rows, test_rows, is_split, seen, items.groupby("seed")["item"].nunique().mean())
+        self.design = Design(train_rows, test_rows, is_split, seen, items.groupby("seed")["item"].nunique().mean())
         self._items = effective_items(items)
         self._gold_runs = runs(items[items["variant"] == "gold"])
         self.baselines = {name: float(self._gold_runs[name].mean()) for name in ("chance", "majority")}
         # Some quizzes always list the right option first. That is no way to guess: a model never sees the order.
         self.baseline = self.baselines["chance"] if items["gold"].nunique() == 1 else max(self.baselines.values())
 
-    def spread(self, setting: Setting, less: Setting | None = None) -> Spread:
+    def measure(self, setting: Setting, less: Setting | None = None) -> Measurement:
+        """A setting's score, or its difference from another's."""
         values = self.values[setting] - self.values[less] if less else self.values[setting]
-        return Spread.of(values, self.demonstrations / self.sizes.train_rows, self._items, less is not None)
+        return Measurement.of(values, self.demonstrations / self.design.train_rows, self._items, less is not None)
 
     def beats_guessing(self, setting: Setting) -> bool:
-        return self.spread(setting).estimate.low > self.baseline
+        return self.measure(setting).estimate.low > self.baseline
+
+    def can_do_task(self, method: str) -> bool:
+        """With any prompt that might be recommended."""
+        return any(self.beats_guessing((method, variant)) for variant in _PROMPTS)
 
     def is_collapsed(self, method: str) -> bool:
         collapsed = self._gold_runs.loc[self._gold_runs["method"] == method, "collapsed"]
@@ -49,7 +78,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Result:
     """For one model and method."""
 
     model: str
@@ -65,37 +94,33 @@ class Answer:
 
 
 def _verdict(evidence: Evidence, method: str, margin: float) -> tuple[str, str]:
-    gold = evidence.spread((method, "gold"))
-    if evidence.is_collapsed(method):
-        return CANNOT, "With correct labels, every run gave one answer to all its items."
-    if not evidence.beats_guessing((method, "gold")):
-        if gold.estimate.high < evidence.baseline + margin:
+    if not evidence.can_do_task(method):
+        if evidence.is_collapsed(method):
+            return CANNOT, "With correct labels, every run gave one answer to all its items."
+        if evidence.measure((method, "gold")).estimate.high < evidence.baseline + margin:
             return CANNOT, f"Even with correct labels it is less than {margin:g} points above guessing."
-        skill = gold.value - evidence.baseline
-        remedy = advice(gold, max(skill, margin - skill), evidence.sizes)
-        return INCONCLUSIVE, f"It is not clear that the model beats guessing. {remedy}"
+        return INCONCLUSIVE, "It is not clear that the model beats guessing."
 
-    gap = evidence.spread((method, "gold"), less=(method, "random"))
-    if gap.estimate.low > margin:
+    gap = evidence.measure((method, "gold"), less=(method, "random")).estimate
+    if gap.low > margin:
         return MATTER, f"Random labels cost more than {margin:g} points."
-    if gap.estimate.high < margin:
+    if gap.high < margin:
         return DO_NOT_MATTER, f"Random labels cost less than {margin:g} points."
-    remedy = advice(gap, abs(gap.value - margin), evidence.sizes)
-    cost = "Random labels cost something, but that" if gap.estimate.sign > 0 else "The cost of random labels"
-    return INCONCLUSIVE, f"{cost} may be more or less than {margin:g} points. {remedy}"
+    cost = "Random labels cost something, but that" if gap.sign > 0 else "The cost of random labels"
+    return INCONCLUSIVE, f"{cost} may be more or less than {margin:g} points."
 
 
-def answer(evidence: Evidence, method: str, margin: float) -> Answer:
+def result_of(evidence: Evidence, method: str, margin: float = 5) -> Result:
     variants = [variant for variant in VARIANTS if (method, variant) in evidence.values]
 
     def difference(a: str, b: str) -> Estimate:
-        return evidence.spread((method, a), less=(method, b)).estimate
+        return evidence.measure((method, a), less=(method, b)).estimate
 
     verdict, reason = _verdict(evidence, method, margin)
-    return Answer(
+    return Result(
         model=evidence.model,
         method=method,
-        scores={variant: evidence.spread((method, variant)).estimate for variant in variants},
+        scores={variant: evidence.measure((method, variant)).estimate for variant in variants},
         baselines=evidence.baselines,
         gain=difference("gold", "none"),
         gap=difference("gold", "random"),
@@ -106,11 +131,130 @@ def answer(evidence: Evidence, method: str, margin: float) -> Answer:
     )
 
 
-def evidence_of(scores: pd.DataFrame, train_rows: int, test_rows: int, is_split: bool = True) -> list[Evidence]:
-    """For each model. `scores` are one task's under `VARIANTS`, at one k."""
-    by_model = predict(scores).groupby("model", sort=False)
-    return [Evidence(items, train_rows, test_rows, is_split) for _, items in by_model]
+# The recommendation: whether to pay for correct labels, which method to use, and the one thing to do next.
 
 
-def answers(evidence: Evidence, margin: float = 5) -> list[Answer]:
-    return [answer(evidence, method, margin) for method in evidence.methods]
+class Recommendation(NamedTuple):
+    decision: str
+    method: str
+    variant: str
+    headline: str
+    why: str
+    how: str  # which method to use
+    what_matters: str  # the mapping or the frequencies; empty if that was not measured, or if nothing works
+    next_step: str
+    scope: str  # what it holds for
+    more_seeds: int = 0  # if the next step is a longer run, the seeds that it should have
+    command: str = ""  # to type for the next step, if there is one
+
+    @property
+    def needs_larger_model(self) -> bool:
+        return self.next_step == _LARGER_MODEL
+
+    def opening(self) -> list[str]:
+        """The paragraphs between the headline and the command."""
+        return [self.why, f"{self.how} {self.next_step}".strip()]
+
+    def closing(self) -> list[str]:
+        return list(filter(None, [self.scope, self.what_matters]))
+
+
+def _points(found: Estimate) -> str:
+    interval = f" (very likely between {number(found.low)} and {number(found.high)})" if found.decides else ""
+    return f"{number(found.value, signed=True)} points{interval}"
+
+
+def _best(evidence: Evidence, variants: Iterable[str]) -> Setting:
+    settings = [(method, variant) for variant in variants for method in evidence.methods]
+    return max(settings, key=lambda setting: evidence.measure(setting).value)
+
+
+def _what_matters(found: Result, margin: float) -> str:
+    """Shuffling keeps how often each label occurs, and loses which text it goes with."""
+    if found.mapping is None or found.frequencies is None:
+        return ""
+    if found.mapping.sign > 0 and found.frequencies.sign > 0:
+        conclusion = "both the mapping and the frequencies help"
+    elif found.mapping.sign > 0:
+        conclusion = "it is the mapping that clearly helps"
+    elif found.frequencies.sign > 0:
+        conclusion = "it is the frequencies that clearly help"
+    elif max(found.mapping.high, found.frequencies.high) < margin:
+        conclusion = "neither the mapping nor the frequencies matter much"
+    else:
+        conclusion = "neither the mapping nor the frequencies clearly help"
+    return (
+        "Correct labels give two things that random ones do not. One is the mapping, or which label goes with which "
+        f"text: {_points(found.mapping)}. The other is the frequencies, or how often each label is shown: "
+        f"{_points(found.frequencies)}. So with {found.method} scoring, {conclusion}."
+    )
+
+
+def _unable(evidence: Evidence, paid: Setting, margin: float, model: str, scope: str) -> Recommendation:
+    why = (
+        f"At best it scores {number(evidence.measure(paid).value)} out of 100 with correct labels, where guessing "
+        f"scores {number(evidence.baseline)}."
+    )
+    if all(_verdict(evidence, method, margin)[0] == CANNOT for method in evidence.methods):
+        decision, headline = OTHER_MODEL, f"Do not pay for labels for {model}: it cannot do this task."
+    else:
+        decision = UNDECIDED
+        headline = f"Do not pay for labels yet: it is not clear that {model} does this task better than guessing."
+    return Recommendation(decision, *paid, headline, why, "", "", _LARGER_MODEL, scope)
+
+
+def _how_to_settle(evidence: Evidence, worth: Measurement, margin: float) -> tuple[str, int]:
+    """The next step, and the seeds of the run that would settle it: none, if that would cost more than it can save."""
+    k, design = evidence.demonstrations, evidence.design
+    if worth.seeds < MIN_SEEDS:
+        return f"Next, run it with at least {MIN_SEEDS} seeds, which an interval needs.", MIN_SEEDS
+    size = required_sample_size(worth, abs(worth.value - margin), design)
+    label_them = f"Next, have {k} typical rows labelled with care, and put them in the prompt. Finding out"
+    if size.test_rows > max(MAX_SPLIT, design.test_rows) or size.seeds > MAX_SEEDS:
+        return f"{label_them} would take a larger run than can be made, to save {k} labels at most.", 0
+    if size.more_rows > k:
+        return f"{label_them} would take about {size.more_rows:,} more labelled rows, to save {k} at most.", 0
+    where = "" if design.is_split else " of the evaluation file"
+    first = f"label {size.more_rows} more rows{where}, and " if size.more_rows else ""
+    return f"Next, {first}run it with {size.seeds} draws of examples, which would probably settle it.", size.seeds
+
+
+def recommend(evidence: Evidence, margin: float = 5) -> Recommendation:
+    """Set the best that correct labels give against the best that costs no labels, under either method."""
+    model, k = short_names([evidence.model])[evidence.model], evidence.demonstrations
+    scope = (
+        f"This holds for {k} sampled examples, the same for every text, with this model and texts like these. "
+        "Examples that are chosen to resemble each text may depend more on their labels."
+    )
+    paid, free = _best(evidence, ["gold"]), _best(evidence, ["none", "random"])
+    if not any(map(evidence.can_do_task, evidence.methods)):
+        return _unable(evidence, paid, margin, model, scope)
+
+    worth = evidence.measure(paid, less=free)
+    why = (
+        f"With {k} correctly labelled examples in its prompt it scores {number(evidence.measure(paid).value)} out of "
+        f"100. The best without correct labels is {number(evidence.measure(free).value)}, with {_PROMPTS[free[1]]} and "
+        f"{free[0]} scoring. So correct labels add {_points(worth.estimate)}, against the {margin:g} points that "
+        "count as worth paying for."
+    )
+    more_seeds = 0
+    if worth.estimate.low > margin:
+        decision, chosen = WORTH, paid
+        headline = f"Correct labels are worth paying for with {model}."
+        next_step = f"Next, have {k} typical rows labelled with care, and put them in the prompt."
+    elif worth.estimate.high < margin:
+        decision, chosen = NOT_WORTH, free
+        headline = f"Correct labels are not worth paying for with {model}."
+        next_step = "Keep your labels for testing, and check again if you change the model."
+    else:
+        decision = UNDECIDED
+        headline = f"This run cannot tell whether correct labels are worth paying for with {model}."
+        next_step, more_seeds = _how_to_settle(evidence, worth, margin)
+        chosen = free if more_seeds and worth.value <= 0 else paid
+
+    how = f"{'For now, use' if more_seeds else 'Use'} {METHODS[chosen[0]]}, with {_PROMPTS[chosen[1]]}."
+    if not evidence.beats_guessing(chosen):  # a prompt is recommended only if it is known to work
+        how = f"With {_PROMPTS[chosen[1]]} it does not clearly beat guessing, which scores {number(evidence.baseline)}."
+        next_step = next_step if more_seeds else _LARGER_MODEL
+    what_matters = _what_matters(result_of(evidence, paid[0], margin), margin)
+    return Recommendation(decision, *chosen, headline, why, how, what_matters, next_step, scope, more_seeds)

@@ -100,7 +100,7 @@ def test_random_quizzes_read_the_same_in_every_shape(
     folder = tmp_path_factory.mktemp("quiz")
     fits_both = all(0 < r["answer"] < len(q[1]) for r, q in zip(records, quiz, strict=True) if "from" in answer)
     if "from" in answer and fits_both:
-        with pytest.raises(icl.IclError, match="--answers from-0 or --answers from-1"):
+        with pytest.raises(icl.IclError, match=r"answers='from-0'.* or .*answers='from-1'"):
             read(folder, content)
         assert read(folder, content, answers=answer.replace(" ", "-")) == expected
     else:
@@ -162,7 +162,7 @@ def test_answers_may_be_the_names_of_the_options_columns(tmp_path, names):
 def test_numbers_that_could_be_texts_or_places_are_asked_about(tmp_path):
     quiz = [(question, ["3", "1", "2"], right % 3) for question, _, right in QUIZ]
     content = as_lines(records_of(quiz, answer="from 1"))
-    with pytest.raises(icl.IclError, match="--answers text or --answers from-1"):
+    with pytest.raises(icl.IclError, match=r"answers='text'.* or .*answers='from-1'"):
         read(tmp_path, content)
     assert read(tmp_path, content, answers="from-1") == sorted(quiz)
 

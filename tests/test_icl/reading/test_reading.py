@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import time
 
 import openpyxl
@@ -137,6 +138,21 @@ def test_a_legacy_encoding_of_another_script_is_detected(tmp_path, encoding, tex
         assert pairs(icl.read_task(saved(tmp_path, as_csv([HEAD, *rows]).encode(encoding)))) == sorted(rows)
 
 
+@pytest.mark.parametrize("rare", ["it’s", "😀", "naïve", "\x1b[1mé"])
+def test_utf8_with_one_rare_character_is_never_taken_for_another_encoding(tmp_path, recwarn, rare):
+    rows = [[f"plain text {i}", "ab"[i % 2]] for i in range(24)] + [[rare, "a"]]
+    assert [rare.removeprefix("\x1b[1m"), "a"] in pairs(icl.read_task(saved(tmp_path, as_csv([HEAD, *rows]))))
+    assert not recwarn
+
+
+def test_utf16_with_no_mark_is_not_misread_as_utf8(tmp_path):
+    rows = [[f"хороший фильм {i}", "ab"[i % 2]] for i in range(24)]
+    file = saved(tmp_path, as_csv([HEAD, *rows]).encode("utf-16-le"))
+    with pytest.raises(icl.IclError, match=r"encoding is not clear.*encoding='NAME'"):
+        icl.read_task(file)
+    assert pairs(icl.read_task(file, encoding="utf-16-le")) == sorted(rows)
+
+
 def test_several_text_columns_and_named_columns(tmp_path):
     file = saved(
         tmp_path, as_csv([["Hypothesis", "Premise", "verdict"], *([f"h{i}", f"p{i}", i % 2] for i in range(20))])
@@ -189,7 +205,7 @@ def test_what_is_merged_or_dropped_is_counted_aloud(tmp_path):
         "Texts dropped because their duplicates have different labels: 1.",
     ]
     assert (reading.rows, reading.labels) == (28, {"bad": 15, "good": 13})
-    assert pairs(reading.task) == sorted([ROWS[0], *ROWS[2:], ["one more", "good"]])
+    assert pairs(reading) == sorted([ROWS[0], *ROWS[2:], ["one more", "good"]])
 
 
 def test_no_test_item_is_among_the_demonstrations_of_a_second_file():
@@ -209,10 +225,10 @@ def questions(options, answer):
         ("\n , \n", "empty"),
         ("text,label\n", "Too few rows"),
         (as_csv([HEAD, *ROWS[:5]]), "Too few rows.*5"),
-        (as_csv([["text", "mood"], *ROWS]), "no label column among 'text', 'mood'.*--label"),
-        (as_csv(ROWS), "no label column.*header"),
+        (as_csv([["text", "mood"], *ROWS]), "usual name for labels.*'mood': 'bad', 'good'.*label='COLUMN'"),
+        (as_csv(ROWS), "usual name for labels.*header=False"),
         (as_csv([["text", "topic", "sentiment"], *([*row, "x"] for row in ROWS)]), "'sentiment' and 'topic'"),
-        (as_csv([["a", "b", "label"], *([row[0], *row] for row in ROWS)]), "'a' and 'b'.*--text"),
+        (as_csv([["a", "b", "label"], *([row[0], *row] for row in ROWS)]), "'a' and 'b'.*text='COLUMN'"),
         (as_csv([["text", "text", "label"], *([row[0], *row] for row in ROWS)]), "2 columns named"),
         (as_csv([HEAD, *([a, "same"] for a, _ in ROWS)]), "'label'.*only one class"),
         (as_csv([HEAD, *([i, i % 300] for i in range(900))]), "'label'.*300 classes"),
@@ -225,7 +241,7 @@ def questions(options, answer):
         ('// a comment\n{"text": "a", "label": "b"}\n', "line 1: not valid JSON"),
         (as_csv([HEAD, *(["", b] for _, b in ROWS)]), "No row .* 'text' and 'label'"),
         ("[" * 100_000, "not a table"),
-        ("Just some prose\nin a file\n", "only the column"),
+        ("Just some prose\nin a file\n", "too few columns"),
         (bytes(range(256)) * 9, "not a table"),
         (b"%PDF-1.4 text,label", "not a table"),
         (FRAME.to_parquet()[:200], "damaged"),
@@ -237,9 +253,9 @@ def questions(options, answer):
     ids=lambda value: "" if len(value) > 45 or isinstance(value, bytes) else None,
 )
 def test_an_unusable_file_gets_its_cause_and_place(tmp_path, content, message):
-    with pytest.raises(icl.IclError, match=message) as caught:
+    with pytest.raises(icl.IclError, match=f"(?s){message}") as caught:
         icl.read_task(saved(tmp_path, content))
-    assert "\n" not in str(caught.value)
+    assert not re.search(r"--\w", str(caught.value))  # in Python, no flag is named
 
 
 def test_oversized_files_are_refused_quickly(tmp_path):

@@ -1,4 +1,4 @@
-"""Exports and spreadsheets that are easily misread, and refusals whose remedy works when it is typed."""
+"""Exports and spreadsheets that are easily misread."""
 
 import bz2
 import csv
@@ -6,8 +6,6 @@ import gzip
 import io
 import json
 import lzma
-import re
-import shlex
 import subprocess
 import sys
 import zipfile
@@ -19,7 +17,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import icl
-from icl.reading import delimited, table
+from icl import tasks
+from icl.reading import table
 
 pytestmark = pytest.mark.filterwarnings("ignore::icl.IclWarning")
 ROWS = [(f"The bus number {i} was {['late', 'on time'][i % 2]}", ["cross", "glad"][i % 2]) for i in range(24)]
@@ -89,7 +88,14 @@ FORMS = {
     "marks of no value": CLEAN + "a b,#N/A\nc d,NULL\ne f,NaN\ng h,\\N\ni j,#REF!\n",
     "fastText": each("__label__{1} {0}"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "bzip2": bz2.compress(CLEAN.encode()),
+    **{f"bzip2 at level {level}": bz2.compress(CLEAN.encode(), level) for level in (1, 5, 9)},
+    "single quotes around every cell": each("'{}','{}'", "'text','label'\n"),
+    "a survey's rows of headings": each(
+        "2 May,{},{}",
+        'When,text,label\nStart,Your trip,How did you feel?\n{"Id":"a"},{"Id":"b"},{"Id":"c"}\n'.replace('"', "'"),
+    ),
+    "a heading of one word": each("10{2},{0},{1}", "Respondent,text,label\n,Open answer,Response\n"),
+    "a heading that is a question": each("{},{}", "text,label\nYour trip,How did it make you feel?\n"),
     "xz": lzma.compress(CLEAN.encode()),
     "a hidden sheet": workbook(hide_another_first),
     "a far cell with a format": workbook(format_far_cell),
@@ -107,49 +113,6 @@ def test_a_number_at_either_end_of_a_line_is_its_label(save, line, without_comma
     content = each(line).replace(", they say", "", without_comma)
     task = icl.read_task(save(content), words="0=cross,1=glad")
     assert [(text.removesuffix(", they say"), label) for text, label in pairs(task)] == sorted(ROWS)
-
-
-def annotated(text, label):
-    results = [{"type": "choices", "value": {"choices": [label]}}]
-    return {"data": {"text": text}, "annotations": [{"result": [], "skipped": True}, {"result": results}]}
-
-
-def quiz_rows(answer):
-    options = ["at the front", "at the back", "upstairs"]
-    return "".join(f"Where is seat {i}?,{','.join(options)},{answer(options, i % 3)}\n" for i in range(24))
-
-
-REFUSED = {
-    "no header": (each("{},{}"), {"cross": 12, "glad": 12}),
-    "no header, label first": (each("{1}\t{0}"), {"cross": 12, "glad": 12}),
-    "no header, and labels that name columns": (
-        each("{},{}").replace("cross", "question").replace("glad", "comment"),
-        {"comment": 12, "question": 12},
-    ),
-    "a word, then the text": (each("{1} {0}"), {"cross": 12, "glad": 12}),
-    "an annotation tool's export": (records(annotated), {"cross": 12, "glad": 12}),
-    "unusual names": (each("{1},{0}", "how they felt,v2\n"), {"cross": 12, "glad": 12}),
-    "two texts": (each("{0},{0}!,{1}", "first try,second try,label\n"), {"cross": 12, "glad": 12}),
-    "a quiz with no header": (quiz_rows(lambda options, i: "ABC"[i]), {}),
-    "a quiz with no header, from 1": (quiz_rows(lambda options, i: i + 1), {}),
-    "a quiz with no header, by text": (quiz_rows(lambda options, i: options[i]), {}),
-    "options with unrelated names": ("question,red,green,blue,answer\n" + quiz_rows(lambda _, i: "ABC"[i]), {}),
-    "unrelated names, by text": ("question,red,green,blue,answer\n" + quiz_rows(lambda options, i: options[i]), {}),
-    "answers with an unusual name": ("question,A,B,C,Lösung\n" + quiz_rows(lambda _, i: "ABC"[i]), {}),
-}
-
-
-@pytest.mark.parametrize("form", REFUSED)
-def test_a_refusal_has_a_remedy_that_works_when_it_is_typed(cli, save, form):
-    content, labels = REFUSED[form]
-    command = ["check", save(content), "--dry-run", "--json", "--model", save(content).parent]
-    status, _, errors = cli(*command)
-    assert status == 2 and len(errors.splitlines()) <= 2
-    remedy = re.search(r"--.*?(?= or --|$)", errors.splitlines()[0])[0]
-    status, out, errors = cli(*command, *shlex.split(remedy))
-    assert status == 0, errors
-    assert (json.loads(out)["rows"], json.loads(out)["labels"]) == (24, labels)
-    assert ("24 multi-choice rows" in errors) == (not labels)
 
 
 def zipped():
@@ -187,19 +150,25 @@ def test_doubtful_labels_are_named_and_can_be_kept_or_skipped(save):
     file = save(CLEAN + "a b,None\nc d,NA\ne f,NULL\ng h,NULL\n")
     with pytest.warns(icl.IclWarning) as notes:
         assert icl.read_task(file).classes == ("NA", "None", "cross", "glad")
-    skipped, kept = (str(note.message) for note in notes[:2])
-    assert "unlabelled: 2, namely 'NULL' (2)" in skipped and kept.endswith("--words None=,NA=")
+    skipped = str(notes[0].message)
+    assert "unlabelled: 2, namely 'NULL' (2)" in skipped and notes[-1].message.args[0].endswith("words='NA=,None=')")
     assert icl.read_task(file, words="None=,NA=,NULL=void").classes == ("cross", "glad", "void")
 
 
-def test_prose_that_the_model_will_not_see_is_pointed_out(save):
-    with pytest.warns(icl.IclWarning, match="does not see 'background'.*--text background --text text"):
-        icl.read_task(save(each("{0}!,{0},{1}", "background,text,label\n")))
+def test_single_quotes_around_some_cells(save):
+    texts = ["'late; again'", "'it''s fine; really'", '"Express"-bus: late', "the driver's cat"]
+    task = icl.read_task(save(each("{1};{0}", "label;text\n") + "".join(f"glad;{text}\n" for text in texts)))
+    assert {text for text, _ in set(pairs(task)) - set(ROWS)} == {"late; again", "it's fine; really", *texts[2:]}
+
+
+def test_a_quotation_and_a_rare_first_class_stay_as_they_are(save):
+    task = icl.read_task(save(each("{}\t{}", "text\tlabel\n'All aboard'\tvery glad\n")))
+    assert pairs(task) == sorted([("'All aboard'", "very glad"), *ROWS])
 
 
 def test_a_guessed_encoding_is_announced_and_can_be_overruled(save, recwarn):
     file = save(CLEAN.replace("bus", "bus ½ ñ").encode("cp850"))
-    with pytest.warns(icl.IclWarning, match="not UTF-8.*--encoding"):
+    with pytest.warns(icl.IclWarning, match="not UTF-8.*encoding='NAME'"):
         icl.read_task(file)
     assert "bus ½ ñ" in icl.read_task(file, encoding="cp850").test[0].input and not recwarn
     for encoding, message in [("utf-8", "line 2: not valid utf-8"), ("klingon", "Unknown encoding"), ("hex", "Unk")]:
@@ -231,13 +200,13 @@ def test_quoted_cells_of_several_lines(tmp_path_factory, lines, every, delimiter
 
 @pytest.mark.parametrize("end", ["\n", "\r", "\r\r\n", "\n\n\n"])
 def test_a_limit_refuses_and_never_cuts(save, monkeypatch, end):
-    for module in (table, delimited):
-        monkeypatch.setattr(module, "MAX_ROWS", 24)
+    monkeypatch.setattr(table, "MAX_ROWS", 24)
     assert pairs(icl.read_task(save(CLEAN.replace("\n", end)))) == sorted(ROWS)
     with pytest.raises(icl.IclError, match="over the limit"):
         icl.read_task(save((CLEAN + "one more,glad\n").replace("\n", end)))
 
 
+@pytest.mark.end_to_end
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 def test_too_many_cells_are_refused_before_they_fill_the_memory(save):
     file = save("text,label" + ",other" * 998 + "\n" + ("ab," * 999 + "ab\n") * 40_010)
@@ -293,7 +262,7 @@ def test_words_rename_the_classes_of_a_named_task():
 
 def test_the_medical_pairs_come_corrected_and_give_the_same_cells_as_their_name(data, model):
     name = "medical_questions_pairs"
-    task, authors = icl.read_task(name), icl.tasks.load(name)
+    task, authors = icl.read_task(name), tasks.load(name)
     assert all(ours.output != theirs.output for ours, theirs in zip(task.test, authors.test, strict=True))
     answers = {}
     for protocol in ("revised", "authors"):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import pandas as pd
 import pytest
@@ -9,7 +10,6 @@ import pytest
 import icl
 from icl.experiment import Plan
 from icl.models.options import RunOptions
-from icl.store.published import published
 from icl_tools.check import budget
 from icl_tools.estimate import cost
 
@@ -98,7 +98,7 @@ def test_the_terminal_shows_an_example_what_fits_and_what_is_cut(cli, model, tmp
     assert re.search(r"Cut to fit, longest field first: (\d+) of \1 test items", dry_run(300))
 
 
-@pytest.mark.parametrize("name", ["summary.csv", "report.html", "your_own_data-summary.csv"])
+@pytest.mark.parametrize("name", ["summary.csv", "report.html"])
 @pytest.mark.parametrize("role", ["file", "--eval", "--template"])
 def test_no_input_is_overwritten(cli, tickets, tmp_path, monkeypatch, name, role):
     monkeypatch.chdir(tmp_path)
@@ -106,6 +106,45 @@ def test_no_input_is_overwritten(cli, tickets, tmp_path, monkeypatch, name, role
     status, _, errors = cli("check", *([name] if role == "file" else [tickets, role, name]), "--out", ".")
     assert status == 2 and "would be overwritten" in errors
     assert (tmp_path / name).read_bytes() == tickets.read_bytes()
+
+
+def knows_colours(tokenizer, slips):
+    """A stand-in that names the ticket's colour, but for every `slips`-th ticket after a wrong last label."""
+
+    def loss(request):
+        words = tokenizer.decode(request.context).split()
+        is_misled = len(words) > 4 and words[-5] != words[-6] and int(words[-3]) % slips == 0
+        return float((tokenizer.decode(request.target).strip() == words[-1]) == is_misled)
+
+    return loss
+
+
+@pytest.mark.end_to_end
+def test_a_report_replaces_only_its_own_unchanged_files(cli, tickets, model, tokenizer, stand_in, tmp_path):
+    stand_in(knows_colours(tokenizer, 1))
+    page, command = tmp_path / "report.html", ["check", tickets, "--model", model, "--method", "direct", "--minutes", 0]
+    page.write_text("mine")
+    status, _, errors = cli(*command, "--out", tmp_path)
+    assert status == 2 and "report.html would be overwritten" in errors and page.read_text() == "mine"
+    page.unlink()
+    assert [cli(*command, "--out", tmp_path)[0] for _ in range(2)] == [0, 0]
+    page.write_text(edited := page.read_text(encoding="utf-8") + "my remark", encoding="utf-8")
+    assert cli(*command, "--out", tmp_path)[0] == 2 and page.read_text(encoding="utf-8") == edited
+
+
+@pytest.mark.end_to_end
+def test_the_next_step_is_a_command_that_settles_it(cli, model, tokenizer, stand_in, tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "seconds_per_token", lambda *arguments: 0.01)
+    stand_in(knows_colours(tokenizer, 10**6))
+    rows = [(f"ticket {i} is {colour}", colour) for i, colour in enumerate(["red", "blue"] * 400, 1)]
+    file = saved(tmp_path / "my tickets.csv", rows)
+    flags = ["--minutes=0", "--model", model, "--method", "direct", "--json", "--out", tmp_path]
+    facts = json.loads(cli("check", file, *flags)[1])
+    advised, page = facts["recommendation"], (tmp_path / "report.html").read_text(encoding="utf-8")
+    _, *again = shlex.split(advised["command"])
+    assert advised["decision"] == "undecided" and f"at most {again[-1]} minutes" in advised["next_step"]
+    assert page.count("--minutes " + again[-1]) == page.count("Next,") == 1 and "16 sampled examples" in page
+    assert json.loads(cli(*again)[1])["recommendation"]["decision"] == "not worth paying for"
 
 
 def test_chat_is_scored_directly_in_the_models_own_turns(cli, tickets, save_tiny, tmp_path, thousand_tokens_a_second):
@@ -121,6 +160,7 @@ def test_chat_is_scored_directly_in_the_models_own_turns(cli, tickets, save_tiny
     assert cli("check", tickets, "--model", model, "--template", "chat", "--method", "channel")[0] == 2
 
 
+@pytest.mark.end_to_end
 def test_a_whole_run_in_which_a_users_text_stays_text(cli, model, tmp_path, monkeypatch, recwarn):
     monkeypatch.chdir(tmp_path)
     name, column = "=1+1 $\\bad{$ <i>{x} 评论.csv", '"""\'); raise SystemExit # {y}'

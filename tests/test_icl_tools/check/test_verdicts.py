@@ -1,17 +1,32 @@
 """Intervals, verdicts and advice, against simulated models whose true scores are known."""
 
+import re
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from made_scores import CELL, scores_for
 
 import icl
+from icl.analysis.predictions import predict
 from icl_tools.check import budget
-from icl_tools.check.needs import advice, needs
-from icl_tools.check.recommendation import NOT_WORTH, OTHER_MODEL, UNDECIDED, WORTH, recommend
-from icl_tools.check.verdict import CANNOT, DO_NOT_MATTER, INCONCLUSIVE, MATTER, Evidence, answers, evidence_of
+from icl_tools.check.intervals import required_sample_size
+from icl_tools.check.verdict import (
+    CANNOT,
+    DO_NOT_MATTER,
+    INCONCLUSIVE,
+    MATTER,
+    NOT_WORTH,
+    OTHER_MODEL,
+    UNDECIDED,
+    WORTH,
+    Evidence,
+    recommend,
+    result_of,
+)
 
 GOLD, RANDOM = ("direct", "gold"), ("direct", "random")
 
@@ -43,6 +58,7 @@ def simulated(random, accuracies, seeds=16, rows=250, n_eval=32, is_split=True):
     return evidence(gold, said, items, seeds, rows, is_split)
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(
     ("gold", "randomised", "verdict", "decision", "found_at_least"),
     [
@@ -56,7 +72,7 @@ def simulated(random, accuracies, seeds=16, rows=250, n_eval=32, is_split=True):
 def test_verdicts_are_seldom_wrong_and_find_a_large_gap(gold, randomised, verdict, decision, found_at_least):
     random, trials = np.random.RandomState(0), 100
     files = [simulated(random, {GOLD: gold, RANDOM: randomised}) for _ in range(trials)]
-    results = [answers(file)[0] for file in files]
+    results = [result_of(file, "direct") for file in files]
     verdicts = Counter(answer.verdict for answer in results)
     decisions = Counter(recommend(file).decision for file in files)
     covered = np.mean([a.gap.low <= 100 * (gold - randomised) <= a.gap.high for a in results])
@@ -67,6 +83,7 @@ def test_verdicts_are_seldom_wrong_and_find_a_large_gap(gold, randomised, verdic
     assert covered >= 0.92
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(("gold", "randomised", "rows"), [(0.8, 0.65, 40), (0.9, 0.9, 100), (0.99, 0.99, 20)])
 def test_the_advised_rows_and_seeds_do_settle_it(gold, randomised, rows):
     """Each trial takes the advice from one small file, and follows it with a new file of the same truth."""
@@ -74,9 +91,9 @@ def test_the_advised_rows_and_seeds_do_settle_it(gold, randomised, rows):
     distance, settled = abs(100 * (gold - randomised) - 5), []
     for _ in range(60):
         small = simulated(random, truth, rows=rows)
-        advised = needs(small.spread(GOLD, less=RANDOM), distance, small.sizes)
+        advised = required_sample_size(small.measure(GOLD, less=RANDOM), distance, small.design)
         larger = simulated(random, truth, advised.seeds, (2 * rows + advised.more_rows) // 2)
-        settled.append(answers(larger)[0].verdict != INCONCLUSIVE)
+        settled.append(result_of(larger, "direct").verdict != INCONCLUSIVE)
     print(gold, randomised, f"settled {np.mean(settled):.0%}")
     assert 0.7 <= np.mean(settled) <= 0.99
 
@@ -84,12 +101,43 @@ def test_the_advised_rows_and_seeds_do_settle_it(gold, randomised, rows):
 def test_a_split_file_needs_twice_the_rows_of_an_evaluation_file():
     def advised(is_split):
         file = simulated(np.random.RandomState(0), {GOLD: 0.85, RANDOM: 0.85}, seeds=60, rows=30, is_split=is_split)
-        gap = file.spread(GOLD, less=RANDOM)
+        gap = file.measure(GOLD, less=RANDOM)
         assert gap.estimate.high - gap.estimate.low > 24  # however many seeds
-        return needs(gap, 10, file.sizes).more_rows, advice(gap, 10, file.sizes)
+        return required_sample_size(gap, 10, file.design).more_rows
 
-    (of_split, _), (of_own, words) = advised(True), advised(False)
-    assert of_split == pytest.approx(2 * of_own, rel=0.1) and f"{of_own:,} more rows of the evaluation file" in words
+    assert advised(True) == pytest.approx(2 * advised(False), rel=0.1)
+
+
+def test_where_finding_out_costs_more_labels_than_it_can_save_the_examples_are_to_be_labelled():
+    gold, items = np.arange(32) % 2, np.tile(np.arange(32), 10)
+    said = {("direct", "none"): np.zeros_like(items), GOLD: gold[items], RANDOM: gold[items]}
+    advised = recommend(evidence(gold, said, items, 10, 32))
+    assert (advised.decision, advised.variant, advised.more_seeds) == (UNDECIDED, "gold", 0)
+    assert re.fullmatch(
+        r"Next, have 16 typical rows labelled.*\d{3} more labelled rows, to save 16.*", advised.next_step
+    )
+    assert "16 sampled examples" in advised.scope
+
+
+def test_a_method_that_works_with_no_examples_is_not_said_to_be_unable():
+    file = simulated(np.random.RandomState(0), {("direct", "none"): 0.9, GOLD: 0.4, RANDOM: 0.4})
+    assert recommend(file)[:3] == (NOT_WORTH, "direct", "none") and result_of(file, "direct").verdict != CANNOT
+
+
+@given(
+    accuracies=st.lists(st.sampled_from([0.4, 0.5, 0.56, 0.62, 0.9]), min_size=6, max_size=6),
+    seeds=st.sampled_from([3, 12]),
+    rows=st.sampled_from([30, 1000]),
+)
+def test_the_report_gives_one_consistent_message(accuracies, seeds, rows):
+    settings = [(method, variant) for method in ("direct", "channel") for variant in ("none", "gold", "random")]
+    file = simulated(np.random.RandomState(0), dict(zip(settings, accuracies, strict=True)), seeds, rows)
+    advised, results = recommend(file), {method: result_of(file, method) for method in file.methods}
+    if "use " in advised.how.lower():
+        assert results[advised.method].verdict != CANNOT
+        assert results[advised.method].scores[advised.variant].low > file.baseline
+    assert not any(re.search("Next|rows|minutes", result.reason) for result in results.values())
+    assert all(int(asked) <= 16 for asked in re.findall(r"label (\d+) more", advised.next_step))
 
 
 def test_an_interval_is_no_narrower_than_its_items_allow_though_nothing_varies():
@@ -97,7 +145,7 @@ def test_an_interval_is_no_narrower_than_its_items_allow_though_nothing_varies()
 
     gold, items = np.arange(30) % 2, np.tile(np.arange(30), 10)
     said = (gold ^ (np.arange(30) < 14))[items]
-    [answer] = answers(evidence(gold, dict.fromkeys([("direct", "none"), GOLD, RANDOM], said), items, 10, 30))
+    answer = result_of(evidence(gold, dict.fromkeys([("direct", "none"), GOLD, RANDOM], said), items, 10, 30), "direct")
     wilson = binomtest(16, 30).proportion_ci(method="wilson")
     assert answer.scores["gold"] == pytest.approx((53.33, 100 * wilson.low, 100 * wilson.high), abs=0.01)
     assert answer.gap == pytest.approx((0, -12.3, 12.3))
@@ -105,7 +153,9 @@ def test_an_interval_is_no_narrower_than_its_items_allow_though_nothing_varies()
 
 def test_a_rare_class_widens_the_interval_since_half_the_score_hangs_on_it():
     gold, items = (np.arange(200) < 3).astype(int), np.tile(np.arange(200), 3)
-    [answer] = answers(evidence(gold, dict.fromkeys([("direct", "none"), GOLD, RANDOM], gold[items]), items, 3, 200))
+    answer = result_of(
+        evidence(gold, dict.fromkeys([("direct", "none"), GOLD, RANDOM], gold[items]), items, 3, 200), "direct"
+    )
     assert answer.scores["gold"].low < 80 and answer.verdict == INCONCLUSIVE
 
 
@@ -115,16 +165,17 @@ def test_a_quiz_that_always_lists_the_right_option_first_is_set_against_chance()
         for variant in ("none", "gold", "random")
         for seed in range(3)
     ]
-    [found] = evidence_of(pd.concat(runs), 100, 100)
-    assert answers(found)[0].verdict == DO_NOT_MATTER
+    found = Evidence(predict(pd.concat(runs)), 100, 100, is_split=True)
+    assert result_of(found, "direct").verdict == DO_NOT_MATTER
 
 
 def test_labels_are_not_worth_paying_for_where_another_method_needs_none():
     channel = {("channel", variant): accuracy for variant, accuracy in [("none", 0.95), ("gold", 0.7), ("random", 0.7)]}
     file = simulated(np.random.RandomState(0), {GOLD: 0.85, RANDOM: 0.55} | channel)
-    assert answers(file)[0].verdict == MATTER and recommend(file)[:3] == (NOT_WORTH, "channel", "none")
+    assert result_of(file, "direct").verdict == MATTER and recommend(file)[:3] == (NOT_WORTH, "channel", "none")
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(
     ("reader", "verdict", "decision", "what_matters"),
     [
@@ -154,8 +205,8 @@ def test_each_answer_is_reached_with_a_stand_in_scorer(
     colours = ["red", "blue"] * 200
     task = icl.read_task(pd.DataFrame({"text": [f"ticket {i} is {c}" for i, c in enumerate(colours)], "y": colours}))
     scores = budget.smallest(task, model, ["direct"]).replace(seeds=range(16)).run()
-    [found] = evidence_of(scores, len(task.train), len(task.test))
-    [answer], advised = answers(found), recommend(found)
+    found = Evidence(predict(scores), len(task.train), len(task.test), is_split=True)
+    answer, advised = result_of(found, "direct"), recommend(found)
     assert (answer.verdict, advised.decision) == (verdict, decision) and what_matters in advised.what_matters
     summary = icl.summarise(scores).query("variant == 'gold'")
     assert answer.scores["gold"].value == pytest.approx(summary["score"].iloc[0])
