@@ -15,6 +15,7 @@ from icl_tools.course.assignments import Outline, functions_in
 LARGEST = 50 * 10**6  # bytes of one notebook
 _STUDENT_ID = re.compile(r"""^STUDENT_ID\b[^=\n]*=[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(\d+))""", re.MULTILINE)
 _NO_ID = "your id here"
+_WHEEL = re.compile(r"[\w.-]+\.whl")
 _END = "<!-- END QUESTION -->"
 
 
@@ -123,7 +124,7 @@ def work_in(notebook: NotebookNode, outline: Outline) -> Work:
     return Work(
         answers={name: _joined(added) for name, added in answers.items()},
         code=code,
-        results=_joined([_shown(cell) for cell in cells if cell.source not in outline.code]),
+        results=_joined([_shown(cell) for cell in cells if not _is_among(cell.source, outline.code)]),
         elsewhere=_joined(elsewhere),
         missing=[name for name, heading in headings.items() if heading not in lines],
     )
@@ -139,7 +140,7 @@ def _sort_additions(notebook: NotebookNode, outline: Outline) -> tuple[dict[str,
     for cell in notebook.cells:
         if cell.cell_type == "code":
             is_graded = place is elsewhere and set(functions_in(cell.source)) & set(outline.functions)
-            if not is_graded and not _was_handed_out(cell.source, outline):
+            if not is_graded and not _is_among(cell.source, outline.code + outline.experiments):
                 place += [cell.source, ""]
             continue
         for line in [*map(str.rstrip, cell.source.splitlines()), ""]:
@@ -152,10 +153,10 @@ def _sort_additions(notebook: NotebookNode, outline: Outline) -> tuple[dict[str,
     return answers, elsewhere
 
 
-def _was_handed_out(code: str, outline: Outline) -> bool:
-    """As it is, but for the student's id."""
-    handed_out = [*outline.code, *outline.experiments]
-    return _STUDENT_ID.sub("", code).strip() in (_STUDENT_ID.sub("", cell).strip() for cell in handed_out)
+def _is_among(code: str, handed_out: list[str]) -> bool:
+    """As it is, but for the student's id and the package's version."""
+    bare = [_WHEEL.sub("", _STUDENT_ID.sub("", cell)).strip() for cell in [code, *handed_out]]
+    return bare[0] in bare[1:]
 
 
 def _shown(cell: NotebookNode) -> str:

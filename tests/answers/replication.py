@@ -5,6 +5,7 @@ ITEM = '["task", "seed", "item"]'
 RUN = '["task", "variant", "seed", "label"]'
 ORDER = "rng.permutation(d.input.split())"
 SHUFFLED = f'" ".join({ORDER})'
+DEALT = "g * p / len(gold)"
 MINE = "sorted(demos, key=lambda d: d.output)"
 
 WRONG = {
@@ -112,9 +113,35 @@ WRONG = {
         (MINE, "[(d.input.upper(), d.output) for d in demos]", "list of icl.Example"),
         (MINE, "[replace(d, output=d.options.index(d.output)) for d in demos]", "text"),
     ],
+    "skill": [
+        (DEALT, "0", "macro-F1"),
+        (DEALT, "g / len(set(gold))", "always says a"),
+        (DEALT, "g * p / len(predicted) ** 2", "always says a"),
+        ("100 * np.mean", "np.mean", "100"),
+        ("np.mean(by_class)", "np.sum(by_class)", "should score 50"),
+        ("/ (g + p)", "/ (2 * g)", "own g + p"),
+        ("np.mean(by_class)", "max(0, np.mean(by_class))", "negative"),
+        ("in set(gold)", "in set(gold + predicted)", "Only the classes"),
+        ("in set(gold)", "in set(gold) & set(predicted)", "never predicted"),
+        ("zip(gold, predicted,", "zip(sorted(gold), sorted(predicted),", "negative"),
+    ],
 }
 
 RIGHT = {
+    "skill": [
+        """
+        from sklearn.metrics import f1_score
+        classes = sorted(set(gold))
+        g, p = (np.array([labels.count(c) for c in classes]) for labels in (gold, predicted))
+        f1 = f1_score(gold, predicted, labels=classes, average=None, zero_division=0)
+        return round(100 * np.mean(f1 - 2 * g * p / len(gold) / (g + p)), 2)
+        """,
+        """
+        table = pd.crosstab(np.array(gold), np.array(predicted)).reindex(columns=sorted(set(gold)), fill_value=0)
+        g, p = pd.Series(gold).value_counts().sort_index(), table.sum()
+        return (200 * (np.diag(table) - g * p / len(gold)) / (g + p)).mean()
+        """,
+    ],
     "interval": [
         "return (np.mean(a) - np.mean(b), *stats.ttest_rel(a, b).confidence_interval())",
         """

@@ -1,14 +1,17 @@
 """The assignments' checks against wrong answers and right ones. otter runs them here, without a kernel."""
 
+import re
+
 import numpy as np
 import pytest
 from answers import demonstrations, replication, scoring
+from conftest import ROOT
 from coursework import answer_cell, edited, rewritten, solution
 
 from icl_tools.course import assignments
 from icl_tools.course.grading import failures
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::icl.IclWarning")
+pytestmark = [pytest.mark.end_to_end, pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::icl.IclWarning")]
 ANSWERS = {"scoring": scoring, "demonstrations": demonstrations, "replication": replication}
 WRONG = [(name, q, edit) for name, module in ANSWERS.items() for q, edits in module.WRONG.items() for edit in edits]
 RIGHT = [(name, q, body) for name, module in ANSWERS.items() for q, bodies in module.RIGHT.items() for body in bodies]
@@ -52,3 +55,14 @@ def test_a_wrong_answer_loses_points_and_is_told_why(week, name, question, edit)
 def test_a_right_answer_in_another_style_earns_everything(week, name, question, body):
     result = check(week(name), question, lambda code: rewritten(code, body))
     assert result.score == result.possible, result.summary()
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_the_stated_minutes_and_points_are_the_sums_of_the_questions(name):
+    assignment = assignments.find(name)
+    stated = [re.search(r"\*(\d+) minutes, (\d+) points\*", q.text).groups() for q in assignment.questions]
+    minutes, points = np.array(stated, dtype=int).sum(axis=0)
+    written = sum(q.points for q in assignment.questions if q.written)
+    assert f"About {minutes} minutes, {points} points" in assignment.notebook.cells[1].source
+    page = (ROOT / "book" / "instructors.md").read_text()
+    assert re.search(rf"{name}.ipynb\) \| {minutes}\b[^|]*\| {points - written:g} \+ {written:g} \|", page)

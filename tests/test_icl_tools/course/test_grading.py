@@ -18,6 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
+import icl
 from icl_tools.course import grading, submissions
 from icl_tools.course.assignments import Outline
 
@@ -257,9 +258,11 @@ def test_the_sheet_has_a_total_each_maximum_and_the_code_that_the_rubric_asks_ab
 def test_a_notebook_from_a_handout_with_fewer_questions_says_so(grade, folder, inbox, no_kernel):
     notebook = completed(folder)
     del notebook.cells[notebook.cells.index(cell_with(notebook, "## 5. Sweep")) :]
+    notebook.cells[0].source = notebook.cells[0].source.replace(icl.__version__, "0.1.0")
     nbformat.write(notebook, inbox / "a.ipynb")
     row = grade()["a.ipynb"]
     assert row["status"] == "graded, questions missing" and "handout: curve, explain." in row["notes"]
+    assert row["elsewhere"] == ""
 
 
 def test_a_file_that_appears_during_grading_is_kept_and_so_are_the_marks(cli, folder, inbox, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ from icl_tools.course import assignments
 from icl_tools.course.assignments import Outline
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")  # otter's own use of pandas is deprecated
-POINTS = {"scoring": 20, "demonstrations": 18, "replication": 29}  # those graded automatically
+POINTS = {"scoring": 20, "demonstrations": 18, "replication": 33}  # those graded automatically
 
 # otter knows Colab by the name of IPython's shell. This runs a notebook's cells in a shell of that name.
 COLAB = """
@@ -198,6 +198,7 @@ def test_a_file_that_appears_while_the_assignment_is_made_is_kept(cli, tmp_path,
     assert [(tmp_path / name).read_text() for name in ("rubric.md", "rubric.new.md")] == ["Mine.", "Made."]
 
 
+@pytest.mark.end_to_end
 def test_an_edited_source_is_used_or_asked_about_but_never_ignored(cli, week, tmp_path, monkeypatch):
     shutil.copytree(week("scoring"), tmp_path / "week1")
     shutil.copytree(ROOT / "assignments", tmp_path / "assignments")  # a clone, beside an installed package
