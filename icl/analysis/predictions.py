@@ -4,6 +4,7 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from icl.analysis.tidy import tidy
@@ -28,13 +29,13 @@ def calibrated(options: pd.DataFrame, column: str) -> pd.Series:
     return options[column] - bias.where(options["kind"] == "classification", 0)
 
 
-def _logprob(options: pd.DataFrame, column: str) -> pd.Series:
+def _logprob(options: pd.DataFrame, column: str) -> NDArray[np.float64]:
     """log P(right answer) among an item's options. An option that repeats the right answer counts once."""
-    repeats_gold = options["is_gold"] & (options.groupby("id")["is_gold"].cumsum() > 1)
-    distinct = options.loc[~repeats_gold, ["id", "is_gold", column]]
-    excess = distinct[column] - distinct.groupby("id")[column].transform("min")  # so that no exponential underflows
-    mass = np.exp(-excess).groupby(distinct["id"]).sum()
-    return -excess[distinct["is_gold"]].to_numpy() - np.log(mass)
+    starts = np.flatnonzero(options["option"] == 0)  # of each item's rows
+    is_gold, log_mass = options["is_gold"].to_numpy(), -options[column].to_numpy()
+    right = np.maximum.reduceat(np.where(is_gold, log_mass, -np.inf), starts)
+    wrong = np.logaddexp.reduceat(np.where(is_gold, -np.inf, log_mass), starts)
+    return np.asarray(right - np.logaddexp(right, wrong))
 
 
 def predict(scores: pd.DataFrame, measure: Measure = AS_IN_THE_PAPER) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from icl.cells import CELL, DEFAULTS, SCORES, with_defaults
+from icl.cells import CELL, DEFAULTS, SCORES
 from icl.common.errors import IclError, unknown
 from icl.protocols import PROTOCOLS
 
@@ -26,9 +26,13 @@ def tidy(scores: pd.DataFrame) -> pd.DataFrame:
 
 def as_text(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """With these columns as text. Read from a CSV, "7" has become a number, and "" or "None" a missing value."""
-    texts = {name: rows[name].astype(str).mask(rows[name].isna()) for name in columns if name in rows}
-    filled = with_defaults(rows.assign(**texts))
-    return rows.assign(**{name: filled[name].fillna("") for name in columns if name in filled})
+    texts = {}
+    for name in columns:
+        if name not in rows:
+            texts[name] = DEFAULTS[name]  # the frame is older than this field
+        elif rows[name].dtype != "str" or rows[name].hasnans:
+            texts[name] = rows[name].astype(str).mask(rows[name].isna(), DEFAULTS.get(name, ""))
+    return rows.assign(**texts)
 
 
 def _typed(scores: pd.DataFrame) -> pd.DataFrame:
@@ -36,18 +40,18 @@ def _typed(scores: pd.DataFrame) -> pd.DataFrame:
         raise IclError(f"These scores are empty, or are not a frame. {_REMEDY}")
     if missing := [name for name in SCORES if name not in scores and name not in DEFAULTS]:
         raise IclError(f"These scores have no column {missing[0]!r}. {_REMEDY}")
-    options = as_text(scores.reset_index(drop=True), _TEXT)[SCORES].copy()
+    options = dict(as_text(scores.reset_index(drop=True), _TEXT)[SCORES].items())
     if options["is_gold"].dtype != bool:
         options["is_gold"] = options["is_gold"].astype(str).str.lower().map(_TRUTH)
     for name, dtype in {"nll": float, "is_gold": bool, **dict.fromkeys(_WHOLE, int)}.items():
-        numbers = pd.to_numeric(options[name], errors="coerce").astype(float)
+        numbers = pd.to_numeric(options[name], errors="coerce").to_numpy(float, na_value=np.nan)
         if not np.isfinite(numbers).all():
             raise IclError(f"The column {name!r} of these scores holds a value that is not a number. {_REMEDY}")
         options[name] = numbers.astype(dtype)
     for name, known in _KNOWN.items():
         if strange := set(options[name].unique()) - set(known):
             raise unknown(f"{name} in these scores", min(strange), known)
-    return options
+    return pd.DataFrame(options)
 
 
 def _place(row: pd.Series) -> str:
