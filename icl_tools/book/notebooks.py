@@ -51,6 +51,10 @@ def _read(path: Path) -> nbformat.NotebookNode:
     try:
         notebook: nbformat.NotebookNode = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
         notebook = nbformat.v4.upgrade(notebook)  # the cells that are added have ids, which older notebooks lack
+        for cell in notebook.cells:
+            if cell.get("cell_type") == "code":
+                cell.update(outputs=[], execution_count=None)
+        nbformat.validate(notebook, relax_add_props=True)
     except OSError as error:
         raise IclError(f"Cannot read {path} ({error.strerror}). Give a section's name or a notebook's path.") from None
     except Exception as error:  # nbformat raises many kinds, for text that is not a notebook

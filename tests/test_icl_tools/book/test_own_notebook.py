@@ -73,7 +73,10 @@ def test_values_are_written_into_the_cell(cell):
     assert [variables[name] for name in "abc"] == [1, "it's\n", 3]
 
 
-@pytest.mark.parametrize("text", [None, "", "print(1)", "[]", "{}", '{"nbformat": 4, "nbformat_minor": 5}'])
+HALF_A_CELL = '{"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": [{"id": "a", "metadata": {}}]}'
+
+
+@pytest.mark.parametrize("text", [None, "", "print(1)", "[]", "{}", '{"nbformat": 4}', HALF_A_CELL])
 def test_a_file_that_is_not_a_notebook(cli, tmp_path, text):
     if text is not None:
         (tmp_path / "my.ipynb").write_text(text)
