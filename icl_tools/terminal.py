@@ -11,6 +11,7 @@ from typing import Any
 from icl.common.errors import IclError, IclWarning, SectionError
 
 _LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "×": "x", "“": '"', "”": '"', "’": "'", "±": "+/-", "…": "..."})
+_LOOK_ALIKES |= str.maketrans(dict.fromkeys("█▉▊▋▌▍▎▏", "#"))  # a progress bar's blocks
 
 
 def _nearest_ascii(error: UnicodeError) -> tuple[str, int]:

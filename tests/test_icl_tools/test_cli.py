@@ -288,6 +288,6 @@ def test_any_character_can_be_printed_in_any_encoding(encoding, monkeypatch):
         monkeypatch.setattr(sys, name, stream)
     with pytest.raises(SystemExit), plain_messages():
         print("gold − random: 好")
-        raise icl.IclError("−1")
+        raise icl.IclError("−1 █▎")
     assert streams["stdout"].buffer.getvalue().strip() == rb"gold - random: \u597d"
-    assert streams["stderr"].buffer.getvalue().strip() == b"-1"
+    assert streams["stderr"].buffer.getvalue().strip() == b"-1 ##"
