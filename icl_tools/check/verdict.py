@@ -25,7 +25,7 @@ MATTER, DO_NOT_MATTER = "the labels matter", "the labels do not matter"
 CANNOT, INCONCLUSIVE = "this model cannot do the task", "inconclusive"
 VARIANTS = ["none", "gold", "random", "shuffled"]  # the last is for classification
 Setting = tuple[str, str]  # a method and a variant
-MAX_SEEDS = 200
+FEW_SEEDS, MAX_SEEDS = 10, 200
 WORTH, NOT_WORTH = "worth paying for", "not worth paying for"
 OTHER_MODEL, UNDECIDED = "try another model", "undecided"
 METHODS = {
@@ -190,17 +190,22 @@ def _what_matters(found: Result, margin: float) -> str:
     )
 
 
-def _unable(evidence: Evidence, paid: Setting, margin: float, model: str, scope: str) -> Recommendation:
+def _unable(evidence: Evidence, margin: float, model: str, scope: str) -> Recommendation:
+    """Where no prompt clearly beats guessing."""
+    best = _best(evidence, _PROMPTS)
+    score = evidence.measure(best)
     why = (
-        f"At best it scores {number(evidence.measure(paid).value)} out of 100 with correct labels, where guessing "
-        f"scores {number(evidence.baseline)}."
+        f"At best it scores {number(score.value)} out of 100, with {_PROMPTS[best[1]]}, where guessing scores "
+        f"{number(evidence.baseline)}."
     )
     if all(_verdict(evidence, method, margin)[0] == CANNOT for method in evidence.methods):
-        decision, headline = OTHER_MODEL, f"Do not pay for labels for {model}: it cannot do this task."
-    else:
-        decision = UNDECIDED
-        headline = f"Do not pay for labels yet: it is not clear that {model} does this task better than guessing."
-    return Recommendation(decision, *paid, headline, why, "", "", _LARGER_MODEL, scope)
+        headline = f"Do not pay for labels for {model}: it cannot do this task."
+        return Recommendation(OTHER_MODEL, *best, headline, why, "", "", _LARGER_MODEL, scope)
+    headline = f"Do not pay for labels yet: it is not clear that {model} does this task better than guessing."
+    if score.seeds < FEW_SEEDS:
+        next_step = f"That rests on only {score.seeds} draws of examples. Next, run it with {2 * FEW_SEEDS}."
+        return Recommendation(UNDECIDED, *best, headline, why, "", "", next_step, scope, more_seeds=2 * FEW_SEEDS)
+    return Recommendation(UNDECIDED, *best, headline, why, "", "", _LARGER_MODEL, scope)
 
 
 def _how_to_settle(evidence: Evidence, worth: Measurement, margin: float) -> tuple[str, int]:
@@ -228,7 +233,7 @@ def recommend(evidence: Evidence, margin: float = 5) -> Recommendation:
     )
     paid, free = _best(evidence, ["gold"]), _best(evidence, ["none", "random"])
     if not any(map(evidence.can_do_task, evidence.methods)):
-        return _unable(evidence, paid, margin, model, scope)
+        return _unable(evidence, margin, model, scope)
 
     worth = evidence.measure(paid, less=free)
     why = (

@@ -119,6 +119,14 @@ def test_where_finding_out_costs_more_labels_than_it_can_save_the_examples_are_t
     assert "16 sampled examples" in advised.scope
 
 
+@pytest.mark.parametrize(("seeds", "next_step"), [(3, "run it with 20"), (16, "try a larger model")])
+def test_a_model_is_not_given_up_after_a_few_seeds(seeds, next_step):
+    gold, items = np.arange(32) % 2, np.tile(np.arange(32), seeds)
+    said = dict.fromkeys([("direct", "none"), GOLD, RANDOM], (gold ^ (np.arange(32) < 13))[items])
+    advised = recommend(evidence(gold, said, items, seeds, 32))
+    assert advised.decision == UNDECIDED and next_step in advised.next_step
+
+
 def test_a_method_that_works_with_no_examples_is_not_said_to_be_unable():
     file = simulated(np.random.RandomState(0), {("direct", "none"): 0.9, GOLD: 0.4, RANDOM: 0.4})
     assert recommend(file)[:3] == (NOT_WORTH, "direct", "none") and result_of(file, "direct").verdict != CANNOT
