@@ -10,6 +10,7 @@ import os
 import re
 import symtable
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,28 +63,30 @@ class _Cell:
     statements: list[str]
     defines: set[str]
     uses: set[str]
+    functions_use: set[str]  # when they are called, which may be after a later cell
     is_ignored: bool  # tagged otter_ignore: an experiment, which takes long or needs a model
 
     @classmethod
     def of(cls, cell: NotebookNode) -> "_Cell":
         code = _INSTALL.sub(r"\1pass", _WRAPPING_MAGIC.sub("", cell.source))
         statements = _statements(TransformerManager().transform_cell(code))
-        symbols = [symbol for statement in statements for symbol in _global_symbols(statement)]
+        symbols, in_functions = _global_symbols(statements)
         return cls(
             statements,
             defines={symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()},
             uses={symbol.get_name() for symbol in symbols if symbol.is_referenced()},
+            functions_use={symbol.get_name() for symbol in in_functions},
             is_ignored="otter_ignore" in cell.get("metadata", {}).get("tags", []),
         )
 
 
 def _needed(cells: list[_Cell], checked: set[str]) -> list[_Cell]:
-    """An ignored cell runs after all if it defines a name that a check uses, or another cell that runs."""
-    names = checked.union(*(cell.uses for cell in cells if not cell.is_ignored))
+    """An ignored cell runs after all if it defines a name that a check, a function or a later cell uses."""
+    names = checked.union(*(cell.functions_use for cell in cells if not cell.is_ignored))
     kept = []
     for cell in reversed(cells):
         if not cell.is_ignored or cell.defines & names:
-            names |= cell.uses
+            names |= cell.uses | cell.functions_use
             kept.append(cell)
     return kept[::-1]
 
@@ -101,17 +104,19 @@ def _statements(code: str) -> list[str]:
         return _NEW_STATEMENT.split(code)
 
 
-def _global_symbols(code: str) -> list[symtable.Symbol]:
-    try:
-        scopes = [symtable.symtable(code, "cell", "exec")]
-    except SyntaxError:
-        return []
-    symbols = []
-    while scopes:
-        scope = scopes.pop()
-        scopes += scope.get_children()
-        symbols += [symbol for symbol in scope.get_symbols() if symbol.is_global()]
-    return symbols
+def _global_symbols(statements: list[str]) -> tuple[list[symtable.Symbol], list[symtable.Symbol]]:
+    """The notebook's variables that the statements name: outside any function, and inside one."""
+    outer = []
+    for statement in statements:
+        with suppress(SyntaxError):
+            outer.append(symtable.symtable(statement, "cell", "exec"))
+    inside = []
+    waiting = [child for scope in outer for child in scope.get_children()]
+    while waiting:
+        scope = waiting.pop()
+        waiting += scope.get_children()
+        inside += [symbol for symbol in scope.get_symbols() if symbol.is_global()]
+    return [symbol for scope in outer for symbol in scope.get_symbols()], inside
 
 
 class _Lenient(ast.NodeTransformer):

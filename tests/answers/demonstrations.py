@@ -13,6 +13,7 @@ KEEP = "rng.permutation(len(demos))[: len(demos) * percent // 100]"
 OTHERS = "[option for option in d.options if option != d.output]"
 WORDS = "rng.permutation(WORDS)[: len(demos[0].options)].tolist()"
 WORD = "words[rng.randint(len(words))]"
+DEALT = "for d, i in zip(demos, rng.permutation(len(demos)))"  # as from a deck, so the counts are always even
 SWEEP = 'summary["variant"].str.startswith("correct_")'
 ROWS = f'summary[(summary["task"] == "average") & {SWEEP}]'
 SORT = '.sort_values("percent")'
@@ -34,6 +35,7 @@ WRONG = {
             "Every seed",
         ),
         (LABEL, "rng.choice([o for o in d.options if o != d.output])", "right by luck"),
+        (f"{LABEL}) for d in demos", f"d.options[i % len(d.options)]) {DEALT}", "by itself"),
         (LABEL, "demos[rng.randint(len(demos))].output", "not uniform"),
         (LABEL, "rng.choice(demos[0].options)", "its own options"),
         (LABEL, "d.options[rng.randint(3)]", "any number of options"),
@@ -53,6 +55,7 @@ WRONG = {
         (KEEP, "range(len(demos) * percent // 100)", "positions"),
         (KEEP, "(np.arange(len(demos) * percent // 100) + rng.randint(len(demos))) % len(demos)", "positions"),
         ("len(demos) * percent // 100", "round(len(demos) * percent / 100)", "Keep exactly"),
+        ("wrong[rng.randint(len(wrong))]", "wrong[(sum(keep > i) + i + keep.sum()) % len(wrong)]", "uniformly"),
         ("wrong[rng.randint(len(wrong))]", "wrong[0]", "uniformly from its wrong options"),
         ("replace(d, output=", "replace(d, options=tuple(wrong), output=", "the options"),
         ("    return varied", "    return [varied[i] for i in rng.permutation(len(varied))]", "in order"),
@@ -70,6 +73,7 @@ WRONG = {
         (WORDS, "rng.permutation(WORDS)[: len({d.output for d in demos})].tolist()", "Count the options"),
         (WORD, "words[d.options.index(d.output)]", "mapping survives"),
         (WORD, "words[d.options.index(demos[rng.randint(len(demos))].output)]", "uniformly"),
+        (f"{WORD}) for d in demos", f"words[i % len(words)]) {DEALT}", "by itself"),
         (WORD, "words[demos.index(d) % len(words)]", "at random"),
     ],
     "curve": [

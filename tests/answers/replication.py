@@ -59,6 +59,8 @@ WRONG = {
         (' & (rows["kind"] == "multi-choice")', "", "kind is classification"),
         ("== variant", '== "gold"', "variant is gold"),
         ('float(rows["score"].iloc[0])', 'rows["score"]', "one number"),
+        (' & (rows["kind"] == "multi-choice")]', '].nlargest(1, "score")', "kind is classification"),
+        ('rows["score"].iloc[0]', 'bars["score"][6 + ["none", "gold", "random"].index(variant)]', "That bar's"),
         ('float(rows["score"].iloc[0])', "42.0", "Do not type"),
     ],
     "favourite": [

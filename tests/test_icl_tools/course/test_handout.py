@@ -16,11 +16,12 @@ import pytest
 import yaml
 from conftest import ROOT, python
 from coursework import answer_cell, cell_with, completed, saved_by_conda, solution
-from nbformat.v4 import new_markdown_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 import icl
 from icl_tools.course import assignments
 from icl_tools.course.assignments import Outline
+from icl_tools.course.plugin import RunAll
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")  # otter's own use of pandas is deprecated
 POINTS = {"scoring": 20, "demonstrations": 18, "replication": 33}  # those graded automatically
@@ -63,7 +64,7 @@ def with_what_only_the_student_has(name, notebook):
         insert(notebook, "prompt", above="%%time\nnotes = open('my notes.txt').read()", inside="print(notes)")
         insert(notebook, "loss", above="import only_on_my_laptop, math", inside="assert math.e")
         insert(notebook, "predict", above="type Pair = tuple[str, str]\nprint(f'{ {'a': 1}['a'] }')")  # Python 3.12
-        insert(notebook, "f1", above="model.config\n%load_ext only_on_my_laptop")
+        insert(notebook, "f1", above="my_model.config\n%load_ext only_on_my_laptop")
     if name == "demonstrations":
         insert(notebook, "random_labels", above="mine = icl.Experiment(tasks='bundled-topic').run()\nmine.head()")
         insert(notebook, "other_words", inside="import only_on_my_laptop; display(mine)")
@@ -88,6 +89,27 @@ def test_what_passes_after_run_all_earns_full_marks_whatever_its_kernel_and_file
         otter(map(str, arguments), standalone_mode=False)
     earned, errors = points(tmp_path / "results.json")
     assert earned == POINTS[name] and bool(errors) == (name != "replication")  # its cells need only published scores
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_run"),
+    [
+        ("", "", False),
+        ("demos = [1]\nlen(demos)", "", False),
+        ("", "def f(demos): return [d for d in demos]", False),
+        ("", "len(demos)", True),
+        ("", "demos = demos[:2]", True),
+        ("def f(): return [lambda: demos]", "f()", True),
+    ],
+)
+def test_an_experiment_is_run_only_if_other_code_needs_it(before, after, is_run, tmp_path, monkeypatch):
+    (tmp_path / "submission").mkdir()
+    monkeypatch.chdir(tmp_path / "submission")
+    monkeypatch.setenv("JUPYTER_PATH", "")  # which the plugin sets
+    experiments = [new_code_cell(code, metadata={"tags": ["otter_ignore"]}) for code in ("a = slow()", "demos = a")]
+    notebook = new_notebook(cells=[new_code_cell(before), *experiments, new_code_cell(after)])
+    notebook = RunAll("mine.ipynb", {}, {"assignment": "scoring"}).before_execution(notebook)
+    assert ("a = slow()" in [cell.source for cell in notebook.cells]) == is_run
 
 
 def test_a_renamed_notebook_keeps_its_checks(week, tmp_path, monkeypatch):
