@@ -68,8 +68,7 @@ class _Cell:
 
     @classmethod
     def of(cls, cell: NotebookNode) -> "_Cell":
-        code = _INSTALL.sub(r"\1pass", _WRAPPING_MAGIC.sub("", cell.source))
-        statements = _statements(TransformerManager().transform_cell(code))
+        statements = _statements(_INSTALL.sub(r"\1pass", _WRAPPING_MAGIC.sub("", cell.source)))
         symbols, in_functions = _global_symbols(statements)
         return cls(
             statements,
@@ -99,8 +98,9 @@ def _checked_names(folder: Path) -> set[str]:
 
 def _statements(code: str) -> list[str]:
     try:
-        return [ast.unparse(statement) for statement in _Lenient().visit(ast.parse(code)).body]
-    except SyntaxError:  # which it may not have been in the student's newer Python
+        tree = ast.parse(TransformerManager().transform_cell(code))  # IPython's % and ! become calls
+        return [ast.unparse(statement) for statement in _Lenient().visit(tree).body]
+    except Exception:  # it is no Python to this interpreter, though it may be to the student's newer one
         return _NEW_STATEMENT.split(code)
 
 
@@ -108,7 +108,7 @@ def _global_symbols(statements: list[str]) -> tuple[list[symtable.Symbol], list[
     """The notebook's variables that the statements name: outside any function, and inside one."""
     outer = []
     for statement in statements:
-        with suppress(SyntaxError):
+        with suppress(Exception):  # the kernel will say what is wrong with it
             outer.append(symtable.symtable(statement, "cell", "exec"))
     inside = []
     waiting = [child for scope in outer for child in scope.get_children()]

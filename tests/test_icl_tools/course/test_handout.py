@@ -16,6 +16,8 @@ import pytest
 import yaml
 from conftest import ROOT, python
 from coursework import answer_cell, cell_with, completed, saved_by_conda, solution
+from hypothesis import given
+from hypothesis import strategies as st
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 import icl
@@ -91,6 +93,16 @@ def test_what_passes_after_run_all_earns_full_marks_whatever_its_kernel_and_file
     assert earned == POINTS[name] and bool(errors) == (name != "replication")  # its cells need only published scores
 
 
+@pytest.fixture
+def what_runs(tmp_path, monkeypatch):
+    """The statements that the grader would run for a notebook of these cells."""
+    (tmp_path / "submission").mkdir()
+    monkeypatch.chdir(tmp_path / "submission")
+    monkeypatch.setenv("JUPYTER_PATH", "")  # which the plugin sets
+    plugin = RunAll("mine.ipynb", {}, {"assignment": "scoring"})
+    return lambda *cells: [cell.source for cell in plugin.before_execution(new_notebook(cells=list(cells))).cells]
+
+
 @pytest.mark.parametrize(
     ("before", "after", "is_run"),
     [
@@ -102,14 +114,35 @@ def test_what_passes_after_run_all_earns_full_marks_whatever_its_kernel_and_file
         ("def f(): return [lambda: demos]", "f()", True),
     ],
 )
-def test_an_experiment_is_run_only_if_other_code_needs_it(before, after, is_run, tmp_path, monkeypatch):
-    (tmp_path / "submission").mkdir()
-    monkeypatch.chdir(tmp_path / "submission")
-    monkeypatch.setenv("JUPYTER_PATH", "")  # which the plugin sets
+def test_an_experiment_is_run_only_if_other_code_needs_it(what_runs, before, after, is_run):
     experiments = [new_code_cell(code, metadata={"tags": ["otter_ignore"]}) for code in ("a = slow()", "demos = a")]
-    notebook = new_notebook(cells=[new_code_cell(before), *experiments, new_code_cell(after)])
-    notebook = RunAll("mine.ipynb", {}, {"assignment": "scoring"}).before_execution(notebook)
-    assert ("a = slow()" in [cell.source for cell in notebook.cells]) == is_run
+    assert ("a = slow()" in what_runs(new_code_cell(before), *experiments, new_code_cell(after))) == is_run
+
+
+def test_no_mistake_in_one_cell_keeps_the_others_from_running(what_runs):
+    pieces = [
+        "if a:\n    b\n  c",
+        "\n",
+        "    ",
+        "\t",
+        "(",
+        "'''",
+        "%time ",
+        "%%bash",
+        "!",
+        "?",
+        "\\",
+        "\0",
+        "é",
+        "return",
+    ]
+    pieces += ["def f():", "nonlocal a", "from a import *", "x = ", "await a", "1" * 5000, "-" * 3000 + "1"]
+
+    @given(st.lists(st.sampled_from(pieces), max_size=6).map("".join))
+    def holds(code):
+        assert "later = 1" in what_runs(new_code_cell(code), new_code_cell("later = 1"))
+
+    holds()
 
 
 def test_a_renamed_notebook_keeps_its_checks(week, tmp_path, monkeypatch):
