@@ -26,7 +26,7 @@ from icl.common.parameters import (
     names_or_functions,
     one_of,
 )
-from icl.engines.dispatch import open_engine
+from icl.engines.dispatch import few_collections, open_engine
 from icl.models.checkpoint import Checkpoint
 from icl.models.in_memory import Model, Snapshot
 from icl.models.names import hub_id, source
@@ -196,7 +196,8 @@ def run(*experiments: Experiment, per_model: PerModel | None = None, **options: 
         >>> scores.groupby("variant")["task"].nunique().to_dict()
         {'gold': 6, 'none': 6, 'permuted': 3, 'random': 6}
     """
-    return Plan(by_model(experiments, per_model), RunOptions(**options)).run()
+    with few_collections():
+        return Plan(by_model(experiments, per_model), RunOptions(**options)).run()
 
 
 def by_model(experiments: Sequence[Experiment], per_model: PerModel | None) -> list[Experiment]:

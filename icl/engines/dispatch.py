@@ -52,8 +52,8 @@ class _Pinned:
 
 
 @contextmanager
-def _few_collections() -> Iterator[None]:
-    """Requests form no cycles, so Python's collector would read through their tokens for nothing."""
+def few_collections() -> Iterator[None]:
+    """A run makes millions of objects and no cycles, so Python's garbage collector would search them for nothing."""
     young, *older = gc.get_threshold()
     gc.set_threshold(young and max(young, 200_000), *older)
     try:
@@ -81,5 +81,4 @@ def open_engine(model: Checkpoint | Snapshot, options: RunOptions) -> Iterator[E
     else:
         from icl.engines.local import LocalScorer
 
-        with _few_collections():
-            yield LocalScorer(model, options)
+        yield LocalScorer(model, options)
