@@ -68,6 +68,8 @@ def _parse(name: str, content: bytes) -> NotebookNode:
     try:
         notebook: NotebookNode = nbformat.convert(nbformat.reader.reads(content.decode("utf-8-sig")), 4)
         if all(isinstance(cell.cell_type, str) and isinstance(cell.source, str) for cell in notebook.cells):
+            for cell in notebook.cells:
+                cell.source = cell.source.replace("\r\n", "\n")  # as some editors on Windows save it
             return notebook
     except Exception:  # nbformat fails in many ways on a file that is no notebook
         pass

@@ -217,6 +217,8 @@ def test_a_new_cell_reaches_the_sheet_wherever_it_stands(week, name):
 
 def test_work_outside_the_questions_is_noted_and_so_is_an_experiment_that_was_not_run(grade, folder, inbox, no_kernel):
     notebook = signed(completed(folder), "a1")
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("\n", "\r\n")
     nbformat.write(notebook, inbox / "not run.ipynb")
     experiment = cell_with(signed(notebook := completed(folder), "b2"), "icl.Experiment(")
     experiment.source, experiment.metadata = experiment.source.replace("n_eval=24", "n_eval=96"), {}

@@ -120,23 +120,8 @@ def test_an_experiment_is_run_only_if_other_code_needs_it(what_runs, before, aft
 
 
 def test_no_mistake_in_one_cell_keeps_the_others_from_running(what_runs):
-    pieces = [
-        "if a:\n    b\n  c",
-        "\n",
-        "    ",
-        "\t",
-        "(",
-        "'''",
-        "%time ",
-        "%%bash",
-        "!",
-        "?",
-        "\\",
-        "\0",
-        "é",
-        "return",
-    ]
-    pieces += ["def f():", "nonlocal a", "from a import *", "x = ", "await a", "1" * 5000, "-" * 3000 + "1"]
+    pieces = ["if a:\n    b\n  c", "\n", "    ", "\t", "(", "'''", "%time ", "%%bash", "!", "?", "\\", "\0", "é"]
+    pieces += ["return", "def f():", "nonlocal a", "from a import *", "x = ", "await a", "1" * 5000, "-" * 3000 + "1"]
 
     @given(st.lists(st.sampled_from(pieces), max_size=6).map("".join))
     def holds(code):
