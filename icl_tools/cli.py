@@ -14,6 +14,7 @@ from icl.models.options import set_for_every_run
 from icl_tools.check.command import check
 from icl_tools.course import commands as course
 from icl_tools.startup import QUICK_START
+from icl_tools.store import store
 from icl_tools.terminal import plain_messages
 
 app = typer.Typer(
@@ -110,6 +111,7 @@ def verify(
         raise typer.Exit(1)
 
 
+app.command()(store)
 app.add_typer(course.commands)
 
 

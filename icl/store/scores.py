@@ -5,15 +5,17 @@ import re
 import tempfile
 import time
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from icl.cells import SCORES, Cell, with_defaults
+from icl.cells import CELL, SCORES, Cell, with_defaults
 from icl.common.errors import IclError, brief, warn
 from icl.common.files import replacing
 
@@ -35,17 +37,28 @@ def read_table(path: Path) -> pd.DataFrame:
         return with_defaults(file.read().to_pandas())[STORED]
 
 
-def _read_own(path: Path, key: str, cell: Cell, is_built_in: bool) -> pd.DataFrame | None:
-    """The file's scores, if this package wrote them for this cell. The first release's files name no key."""
+def _is_own(path: Path, key: str) -> bool:
+    """Whether this package wrote the file for this key. The first release's files name no key."""
     if not _OWN_NAME.fullmatch(path.name):
-        return None
+        return False
     metadata = pq.read_schema(path).metadata or {}
-    if b"icl.format" not in metadata or metadata.get(b"icl.identity", key.encode()) != key.encode():
+    return b"icl.format" in metadata and metadata.get(b"icl.identity", key.encode()) == key.encode()
+
+
+def _read_own(path: Path, key: str, cell: Cell, is_built_in: bool) -> pd.DataFrame | None:
+    """The file's scores, if this package wrote them for this cell."""
+    if not _is_own(path, key):
         return None
     scores = read_table(path)
     settings = [*_SETTINGS, "task"] if is_built_in else _SETTINGS
     is_own = all(set(scores[name].tolist()) == {getattr(cell, name)} for name in settings)
     return scores if is_own else None
+
+
+class ScoreFile(NamedTuple):
+    path: Path
+    cell: Cell  # under the names that it had when it was stored
+    size: int  # bytes
 
 
 class Store:
@@ -85,6 +98,23 @@ class Store:
             write_table(self._folder(key) / name, scores, key)
         except OSError as error:
             raise self._unusable("write", error) from error
+
+    def files(self) -> list[ScoreFile]:
+        """Every file of scores. One that is damaged, or somebody else's, is left out."""
+        files = []
+        for path in sorted(self._folder("").glob("*/*.parquet")):
+            with suppress(OSError, ValueError, TypeError, pa.ArrowException):
+                if _is_own(path, key=path.parent.name):
+                    with pq.ParquetFile(path) as file:
+                        [cell] = {Cell(**row) for row in file.read(columns=CELL).to_pylist()}
+                    files.append(ScoreFile(path, cell, path.stat().st_size))
+        return files
+
+    def remove(self, files: Iterable[ScoreFile]) -> None:
+        for file in files:
+            file.path.unlink(missing_ok=True)
+            with suppress(OSError):  # the folder stays if it holds anything else
+                file.path.parent.rmdir()
 
     def check_writable(self) -> None:
         """Fail now, rather than after a model has been loaded and a batch scored."""

@@ -43,6 +43,7 @@ def stored_runs(folder):
         "chat": one.replace(models=CHAT, templates="chat"),
         "a served model": one.replace(models=SERVED),
         "a full server": one.replace(models=SERVED, tasks=parcels(folder, 39), ks=20),
+        "a server's spare tokens": one.replace(models=SERVED, tasks=parcels(folder, 11), ks=20),
     }
 
 

@@ -9,6 +9,7 @@ keys:
   chat: 7c2c19b442d11926
   a served model: 4f1e8de9f765ba9d
   a full server: fb66a6ce070e505b
+  a server's spare tokens: 9c2b707d3340ed67
 tokens:
   authors:
     minimal: {none: b65771e263dc, gold: 542ef298b1c7, random: 4d92f3b9374b, random-authors: 4d92f3b9374b, shuffled: e4aed408381d,
