@@ -5,7 +5,8 @@ import json
 import re
 import socket
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -35,9 +36,18 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
 
+def _listening(handler, port):
+    """A test in another process may have a fixed port for a while."""
+    for _ in range(1200):
+        with suppress(OSError):
+            return ThreadingHTTPServer(("127.0.0.1", port), handler)
+        time.sleep(0.1)
+    raise TimeoutError(f"The port {port} stays taken.")
+
+
 @contextmanager
 def serve(handler, port=0):
-    server = ThreadingHTTPServer(("127.0.0.1", port), handler)
+    server = _listening(handler, port)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.server_port}"

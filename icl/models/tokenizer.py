@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
+from unittest import mock
 
 from icl.common.errors import IclError, brief
 from icl.common.files import fingerprint
@@ -14,7 +15,14 @@ from icl.scoring import Ids, common_length
 
 _BREAK = "\ufdd0"  # a code point that Unicode keeps out of text
 _MARKS = ["Q1zqx", "A1zqx", "Q2zqx", "A2zqx"]  # stand for turns, to find where a chat template puts them
-_TODAY = datetime(2025, 1, 1)  # for a chat template that writes the date, so that tomorrow's prompts are the same
+
+
+class _FixedDate(datetime):
+    """For a chat template that writes the date, so that tomorrow's prompts are the same."""
+
+    @classmethod
+    def now(cls, tz: Any = None) -> Self:
+        return cls(2025, 1, 1)
 
 
 class Tokenizer:
@@ -57,9 +65,11 @@ class Tokenizer:
             {"role": role, "content": [{"type": "text", "text": turn}] if role in as_parts else turn}
             for role, turn in zip(cycle(["user", "assistant"]), turns)
         ]
-        settings = {"add_generation_prompt": asks, "tokenize": False, "strftime_now": _TODAY.strftime}
         try:
-            return str(self.backend.apply_chat_template(messages, **settings))
+            with mock.patch(
+                "transformers.utils.chat_template_utils.datetime", _FixedDate
+            ):  # it has no argument for this
+                return str(self.backend.apply_chat_template(messages, add_generation_prompt=asks, tokenize=False))
         except Exception as error:  # a template is a program, and may raise anything
             raise IclError(
                 f"The model's chat template fails on user and assistant turns ({brief(error)}).\n"

@@ -1,12 +1,20 @@
+import json
+import shutil
+from datetime import datetime
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import icl
-from icl.models.checkpoint import Checkpoint, Source
 from icl import tasks
 from icl.engines.trie import TokenTree
-from icl.selections import draw
-from icl.store.published import published
+from icl.experiment import Plan
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import source
+from icl.models.options import RunOptions
+from icl.selections import SELECTIONS
 from icl.tasks import Example, Task
 from icl.variants import VARIANTS
 from icl_tools.book.pages import live
@@ -50,7 +58,7 @@ def experiment(models):
 
 
 def tokenizer_of(model):
-    return Checkpoint(Source(model)).tokenizer.backend
+    return Checkpoint(source(model)).tokenizer.backend
 
 
 def first_text(experiment):
@@ -58,13 +66,13 @@ def first_text(experiment):
 
 
 @pytest.mark.filterwarnings("error::icl.IclWarning")
-@pytest.mark.parametrize("shape", [*SHAPES, INSTRUCT])
+@pytest.mark.parametrize("shape", [*SHAPES, pytest.param(INSTRUCT, marks=pytest.mark.end_to_end)])
 def test_the_ids_are_the_tokenizers_own_rendering_and_the_tree_scores_them(experiment, models, shape):
     experiment = experiment.replace(models=models[shape], variants="none,gold")
     task, tokenizer = tasks.load("bundled-sentiment"), tokenizer_of(models[shape])
     for row in experiment.prompts().itertuples():
         messages = []
-        for demo in draw(task, row.k, row.seed):
+        for demo in (task.train[i] for i in SELECTIONS["sampled"].rows(task, "", row.k, row.seed)):
             messages += [{"role": "user", "content": demo.input}, {"role": "assistant", "content": demo.output}]
         messages.append({"role": "user", "content": task.test[row.item].input})
         own = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
@@ -77,7 +85,7 @@ def test_the_ids_are_the_tokenizers_own_rendering_and_the_tree_scores_them(exper
 
 def test_one_prefix_serves_the_cell_and_the_estimate_knows(experiment, scored):
     experiment = experiment.replace(ks=16, n_eval=16)
-    plan = icl.experiment.plan([experiment], icl.scoring.options.RunOptions())
+    plan = Plan([experiment], RunOptions())
     estimate = plan.tokens_left(plan.jobs[0])
     plan.run()
     tree = TokenTree.of(scored)
@@ -118,6 +126,7 @@ def test_a_model_with_no_chat_template_is_refused_before_any_work(experiment, mo
     assert not scored
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("protocol", ["revised", "authors"])
 def test_a_small_window_keeps_whole_turns(experiment, save_chat, tmp_path, protocol):
     small = save_chat(tmp_path, "system turn", max_position_embeddings=128)
@@ -167,3 +176,95 @@ def test_a_pages_cards_show_turns_and_your_own_wording(experiment, stand_in, mon
     assert "### assistant\n<u>" in cards and "<mark>Judge.</mark>" in cards
     assert cards.count("<mark>&lt;") == 7 and "<mark>up</mark>" in cards
     assert "direct scoring" in caption and "channel scoring" in caption
+
+
+def turns_as(user, assistant, asking):
+    return (
+        f"{{% for m in messages %}}{{% if m.role == 'user' %}}{user}{{% else %}}{assistant}{{% endif %}}{{% endfor %}}"
+        f"{{% if add_generation_prompt %}}{asking}{{% endif %}}"
+    )
+
+
+TEXT, PARTS = "{{ m.content }}", "{% for part in m.content %}{{ part.text }}{% endfor %}"
+THOUGHT = "{% if loop.last %}{{ '<think>\\n\\n</think>\\n\\n' }}{% endif %}"
+# Each with the text of a conversation "Q", "yes", "R" and its answer "no", and what is scored of it.
+FINISHED = {
+    "a longer opening": (turns_as(f"U={TEXT};", f"A/final={TEXT};", "A"), "U=Q;A/final=yes;U=R;A/final=no", "no"),
+    "a space": (turns_as(f"U: {TEXT};", f"A: {TEXT};", "A:"), "U: Q;A: yes;U: R;A: no", " no"),
+    "a space in both": (turns_as(f"U: {TEXT};", f"A: {TEXT};", "A: "), "U: Q;A: yes;U: R;A: no", " no"),
+    "an open thought": (turns_as(f"U={TEXT};", f"A={TEXT};", "A=<think>"), "U=Q;A=yes;U=R;A=no", "no"),
+    "an empty thought": (
+        turns_as(f"U={TEXT};", f"A={THOUGHT}{TEXT};", "A="),
+        "U=Q;A=yes;U=R;A=<think>\n\n</think>\n\nno",
+        "no",
+    ),
+    "parts": (turns_as(f"U={PARTS};", f"A={PARTS};", "A="), "U=Q;A=yes;U=R;A=no", "no"),
+    "parts for the user": (turns_as(f"U={PARTS};", f"A={TEXT};", "A="), "U=Q;A=yes;U=R;A=no", "no"),
+}
+
+
+@pytest.fixture
+def with_template(experiment, model, tmp_path):
+    def make(template):
+        folder = shutil.copytree(model, tmp_path / "m", dirs_exist_ok=True)
+        (folder / "chat_template.jinja").write_text(template)
+        train, test = (Example("Q", "yes", ("no", "yes")),), (Example("R", "no", ("no", "yes")),)
+        return experiment.replace(models=folder, tasks=Task("t", "multi-choice", train, test), ks=1)
+
+    return make
+
+
+@pytest.mark.parametrize("shape", FINISHED)
+def test_an_answer_is_scored_as_it_stands_in_a_finished_turn(with_template, tokenizer, shape):
+    template, text, target = FINISHED[shape]
+    row = with_template(template).prompts().iloc[0]
+    assert row["ids"] == tokenizer.encode(text) and tokenizer.decode(row["ids"][-row["target_tokens"] :]) == target
+
+
+@pytest.fixture(scope="module")
+def spaced(model, tmp_path_factory):
+    folder = shutil.copytree(model, tmp_path_factory.mktemp("spaced") / "m")
+    (folder / "chat_template.jinja").write_text(FINISHED["a space"][0])
+    return Checkpoint(source(str(folder))).chat_tokenizer
+
+
+@given(st.lists(st.text("ab 1:-\né", min_size=1, max_size=5), min_size=1, max_size=3))
+def test_any_answers_share_one_context_and_keep_their_own_tokens(spaced, answers):
+    context, targets = spaced.conversation(["Q", "yes", "R"], answers)
+    for answer, target in zip(answers, targets, strict=True):
+        assert target and [*context, *target] == spaced.backend.encode(f"U: Q;A: yes;U: R;A: {answer}")
+
+
+@pytest.mark.parametrize(("shape", "is_renewed"), [("a longer opening", True), ("a space", True), (None, False)])
+def test_only_chats_whose_tokens_have_changed_lose_their_older_key(with_template, monkeypatch, shape, is_renewed):
+    experiment = with_template(FINISHED[shape][0] if shape else SHAPES["system turn"])
+    now = Plan([experiment], RunOptions()).jobs[0].keys
+    monkeypatch.setattr("icl.store.renewed_keys.answered_elsewhere", lambda prompts: False)
+    assert (now != Plan([experiment], RunOptions()).jobs[0].keys) == is_renewed
+
+
+@pytest.mark.parametrize("template", ["{{ messages[-1].content }}", turns_as("{{ m.value }}", TEXT, ""), "Hello"])
+def test_a_template_that_loses_text_is_refused(with_template, template):
+    with pytest.raises(icl.IclError, match="leaves the text of some turns out"):
+        with_template(template).run()
+
+
+def test_the_template_of_an_image_processor_is_used(with_template, tokenizer, tmp_path):
+    template, text, _ = FINISHED["parts"]
+    experiment = with_template("")
+    (tmp_path / "m/chat_template.jinja").unlink()
+    (tmp_path / "m/chat_template.json").write_text(json.dumps({"chat_template": template}))
+    assert tokenizer.decode(experiment.prompts()["ids"][0]) == text
+
+
+def test_the_date_is_fixed(with_template, monkeypatch, scored):
+    experiment = with_template("{{ strftime_now('%d %b %Y') }} " + SHAPES["system turn"])
+    size = len(experiment.run())
+
+    class Later(datetime):
+        @classmethod
+        def now(cls):
+            return datetime(2100, 2, 3)
+
+    monkeypatch.setattr("transformers.utils.chat_template_utils.datetime", Later)
+    assert len(experiment.run()) == len(scored) == size and first_text(experiment).startswith("01 Jan 2025 ###")

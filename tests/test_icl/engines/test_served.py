@@ -6,21 +6,19 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 import torch
-import urllib3
 from servers import Handler, closed_address, serve
 
 import icl
-from icl.engines import served
 from icl.experiment import Plan
-from icl.models import tokenizer
-from icl.models.checkpoint import Checkpoint, Source
+from icl.models import server as client
+from icl.models.checkpoint import Checkpoint
 from icl.models.loading import load_model
+from icl.models.names import Server, Source
 from icl.models.options import RunOptions
-from icl.store.published import published
 from icl.tasks import Task
 from icl_tools.estimate import cost
 
@@ -29,14 +27,19 @@ SMALL = icl.Experiment(models=MODEL, tasks="bundled-questions", variants="gold",
 
 
 @pytest.fixture(scope="module")
-def network():
+def network(model):
+    return load_model(Checkpoint(Source(model)), RunOptions(device="cpu"))
+
+
+@pytest.fixture(scope="module")
+def real_network():
     return load_model(Checkpoint(Source(MODEL)), RunOptions(device="cpu"))
 
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setenv("ICL_API_KEY", KEY)
-    monkeypatch.setattr(served, "RETRY", served.RETRY.new(backoff_factor=0, backoff_jitter=0))
+    monkeypatch.setattr(client, "RETRY", client.RETRY.new(backoff_factor=0, backoff_jitter=0))
 
 
 @contextmanager
@@ -76,25 +79,32 @@ def server(network, behaviour=lambda n: "vllm"):
                 self.reply(200, b"<html>")
             elif how == "slow":
                 time.sleep(0.5)
+            elif how in ("trickle", "trickled headers"):
+                with suppress(OSError):
+                    self.wfile.write(b"HTTP/1.0 200 OK\r\n" + (b"\r\n" if how == "trickle" else b"Slow:"))
+                    for _ in range(600):
+                        self.wfile.write(b" ")
+                        time.sleep(0.05)
             elif how != "drop":
-                wait = {"Retry-After": 1} if how == 429 else {"Location": "/elsewhere"}
+                wait = {"Retry-After": 0.7} if how == 429 else {"Location": "/elsewhere"}
                 self.reply(how, {"error": f"prompt must be one string, said the holder of {KEY}"}, wait)
 
     with serve(Completions) as address:
         yield SMALL.replace(models=f"{MODEL}@{address}/v1"), log
 
 
-def test_served_scores_equal_local_ones_through_faults(network, store):
+@pytest.mark.end_to_end
+def test_served_scores_equal_local_ones_through_faults(real_network, store):
     faults = {2: 429, 4: 500, 5: "drop", 7: "half", 9: 503}
-    with server(network, lambda n: faults.get(n, ["vllm", "sglang"][n % 2])) as (experiment, log):
+    with server(real_network, lambda n: faults.get(n, ["vllm", "sglang"][n % 2])) as (experiment, log):
         scores = experiment.run()
     for engine in ("plain", "tree"):
         local = SMALL.run(fresh=True, engine=engine)
         assert ((scores["nll"] - local["nll"]).abs() / scores["target_tokens"]).max() <= 1e-4
-    assert len(log) == 1 + len(scores) + len(faults)
-    assert 1 < max(busy for _, _, busy in log) <= served.CONCURRENCY
+    assert len(log) == 3 + len(scores) + len(faults)  # a trial first, and one after each batch
+    assert 1 < max(busy for _, _, busy in log) <= client.CONCURRENCY
     first, again = (when for when, body, _ in log if body == log[2][1])
-    assert again - first >= 1  # Retry-After
+    assert again - first >= 0.7  # Retry-After
     assert log[0][1] | {"prompt": 0} == {
         "model": MODEL,
         "prompt": 0,
@@ -113,7 +123,7 @@ def test_served_scores_equal_local_ones_through_faults(network, store):
     [
         *((how, "no log-probabilities") for how in ("llama.cpp", "nulls", "none", "html")),
         ("generated only", "returns 1 log-probabilities"),
-        ("too few", "returns 4 log-probabilities where 5"),
+        ("too few", r"returns \d+ log-probabilities where \d+"),
         ("zeros", "all 0"),
         ("stand-in", "-9999, which stands in"),
         ("logits", "stands in"),
@@ -137,11 +147,14 @@ def test_stand_ins_that_come_after_the_trial_are_never_stored(network, store, ho
 
 
 @contextmanager
-def counting_server(window=1024, stall=None):
+def counting_server(window=1024, stall=None, listed=None):
     """Yields its address and the prompts' lengths. It has no model, and refuses long prompts as SGLang does."""
     lengths = []
 
     class Completions(Handler):
+        def do_GET(self):
+            self.reply(200 if listed and self.path == "/v1/models" else 404, {"data": listed})
+
         def do_POST(self):
             ids = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["prompt"]
             lengths.append(len(ids))
@@ -156,6 +169,7 @@ def counting_server(window=1024, stall=None):
         yield address, lengths
 
 
+@pytest.mark.filterwarnings("ignore::icl.IclWarning")
 def test_a_full_window_leaves_sglang_its_seven_tokens(model):
     rows = (icl.Example("long " * 2000, "a", ("a", "b")),)
     with counting_server() as (address, lengths):
@@ -163,47 +177,69 @@ def test_a_full_window_leaves_sglang_its_seven_tokens(model):
     assert max(lengths) == 1024 - 7
 
 
+@pytest.mark.parametrize("shape", ["alone", "among others", "an adapter", "under another name"])
+def test_the_window_is_the_servers_own(model, shape):
+    other, own = {"id": "other", "max_model_len": 900}, {"id": model, "max_model_len": 200}
+    listed = {
+        "alone": [own],
+        "among others": [other, own],
+        "an adapter": [other, own | {"id": "base"}, {"id": model, "parent": "base", "max_model_len": None}],
+        "under another name": [own | {"id": "other"}],
+    }
+    with counting_server(200, listed=listed[shape]) as (address, lengths):
+        experiment = SMALL.replace(models=f"{model}@{address}", tasks="bundled-topic", methods="direct", ks=32)
+        with pytest.warns(icl.IclWarning):
+            assert 0 < experiment.run()["k_kept"].max() < 32
+        assert 150 < experiment.prompts()["ids"].map(len).max() == max(lengths) <= 200 - 7
+
+
+def test_a_smaller_window_that_is_not_listed_is_named(model):
+    with counting_server(200) as (address, _), pytest.raises(icl.IclError, match="window is smaller"):
+        SMALL.replace(models=f"{model}@{address}", ks=32).run()
+
+
+@pytest.mark.filterwarnings("ignore::icl.IclWarning")
 @pytest.mark.parametrize("protocol", ["revised", "authors"])
-def test_only_cells_that_had_filled_those_tokens_get_a_new_identity(save_tiny, tmp_path, monkeypatch, protocol):
-    model = save_tiny(tmp_path, max_position_embeddings=300)
-    experiment = SMALL.replace(models=f"{model}@{closed_address()}", tasks="bundled-topic", protocol=protocol)
+def test_another_window_gives_new_keys_only_to_cells_whose_tokens_change(model, protocol):
+    listed = [{"id": model}]
+    with counting_server(listed=listed) as (address, _):
+        experiment = SMALL.replace(models=f"{model}@{address}", tasks="bundled-topic", protocol=protocol, ks=[2, 32])
 
-    def cells():
-        tokenizer.load_tokenizer.cache_clear()
-        sources = Sources(published())
-        found = wanted([experiment.replace(ks=[2, 16, 32], seeds=range(8), methods="direct")], sources)
-        return [(sources.identity(cell), sources.prompts(cell).build(range(64))[1]) for cell, _ in found]
+        def cells(window):
+            listed[0]["max_model_len"] = window
+            return [(job.keys, job.prompts.build(range(64))[1]) for job in Plan([experiment], RunOptions()).jobs]
 
-    new = cells()
-    monkeypatch.setattr(tokenizer, "SPARE_TOKENS", 1)
-    monkeypatch.setattr(Sources, "_fills_a_server", lambda *cell: False)
-    changes = {(one[0] != other[0], one[1] != other[1]) for one, other in zip(new, cells(), strict=True)}
+        changes = {(a[0] != b[0], a[1] != b[1]) for a, b in zip(cells(1024), cells(300), strict=True)}
     assert changes == {(True, True), (False, False)}
 
 
+@pytest.mark.filterwarnings("ignore::icl.IclWarning")
 def test_a_dry_run_counts_the_tokens_that_are_sent(model):
     with counting_server() as (address, lengths):
         made = Plan([SMALL.replace(models=f"{model}@{address}", ks=16, n_eval=4)], RunOptions())
         estimate = cost([made])
         made.run()
-    assert estimate.tokens == sum(lengths[1:]) > 5000
+    assert estimate.tokens == sum(length for length in lengths if length != lengths[0]) > 5000  # less the trials
     assert "server" in str(estimate) and "this machine" not in str(estimate)
 
 
+@pytest.mark.end_to_end
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_does_not_wait_for_a_stalled_server():
     script = """
 import signal, sys
 from icl.scoring import Request
-from icl.models.names import Server
+from icl.models.names import Server, Source
+from icl.models.server import ServedCheckpoint
 from icl.engines.served import ServedScorer
 signal.signal(signal.SIGINT, signal.default_int_handler)
-ServedScorer(Server(sys.argv[1], "m")).score([Request((1,), (2,))] * 50)
+served = ServedCheckpoint(Source("m", server=Server(sys.argv[1] + "/completions", "m")))
+ServedScorer(served).score([Request((1,), (2,))] * 50)
 """
     with counting_server(stall=(stall := threading.Event())) as (address, lengths):
         process = subprocess.Popen([sys.executable, "-c", script, address], stderr=subprocess.DEVNULL)
         try:
-            while len(lengths) <= served.CONCURRENCY:
+            while len(lengths) <= client.CONCURRENCY:
                 assert process.poll() is None
                 time.sleep(0.02)
             process.send_signal(signal.SIGINT)
@@ -213,12 +249,39 @@ ServedScorer(Server(sys.argv[1], "m")).score([Request((1,), (2,))] * 50)
             stall.set()
 
 
-@pytest.mark.parametrize("how", [500, "drop", "slow"])
+@pytest.mark.parametrize("how", [500, 503, "drop", "slow", "trickle", "trickled headers"])
 def test_retries_and_waits_are_bounded(network, monkeypatch, how):
-    monkeypatch.setattr(served, "TIMEOUT", urllib3.Timeout(connect=1, read=0.3))
-    with server(network, lambda n: how) as (experiment, log), pytest.raises(icl.IclError, match="The server at"):
+    monkeypatch.setattr(client, "LIMIT", 0.25)
+    with server(network, lambda n: how) as (experiment, log), pytest.raises(icl.IclError, match="server at") as caught:
         experiment.run()
-    assert len(log) == 7
+    assert len(log) == 7 and log[-1][0] - log[0][0] < 20 and "echo" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("0.5", 0.5), ("2", 2), ("1e9", 120), ("nan", 0), ("soon", 0)])
+def test_any_retry_after_gives_a_wait(header, seconds):
+    assert client.RETRY.parse_retry_after(header) == seconds
+
+
+@pytest.mark.parametrize(
+    ("address", "allowed", "is_sent"),
+    [
+        *((f"http://{host}:8000", "", True) for host in ("127.0.0.1", "127.0.0.2", "localhost", "[::1]")),
+        ("https://gpu.example", "", True),
+        *((f"http://{host}", "", False) for host in ("gpu.example", "192.0.2.1", "127.0.0.1.example", "[2001:db8::1]")),
+        ("http://GPU.example:8000", "other.example, gpu.example", True),
+        ("http://gpu.example", "other.example", False),
+    ],
+)
+def test_the_key_never_leaves_the_machine_unencrypted_unless_allowed(monkeypatch, address, allowed, is_sent):
+    """Only the address is looked at: making a client opens no connection."""
+    monkeypatch.setenv("ICL_HTTP_HOSTS", allowed)
+    server = Server(f"{address}/v1/completions", "m")
+    assert client.may_send_key(server.url) == is_sent
+    if not is_sent:
+        with pytest.raises(icl.IclError, match=r"unencrypted.*\n.*ICL_HTTP_HOSTS"):
+            client.Client(server)
+        monkeypatch.delenv("ICL_API_KEY")
+    client.Client(server)
 
 
 def test_a_server_that_is_not_there():

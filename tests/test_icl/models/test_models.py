@@ -10,10 +10,11 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText, AutoTokenizer, PreTrainedTokenizerFast
 
 import icl
+from icl.engines.local import load_scorer
 from icl.experiment import Plan
 from icl.models import architecture
-from icl.models.checkpoint import Checkpoint, Source
-from icl.models.loading import load_scorer
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import Source
 from icl.models.options import RunOptions
 from icl_tools.estimate import cost
 
@@ -95,17 +96,8 @@ def test_only_a_special_token_that_no_prompt_holds_may_lack_an_embedding(assert_
     tokenizer.save_pretrained(folder)
     if special:
         assert dry_run(SMALL.replace(models=folder)).tokens > 0
-        (folder / "chat_template.jinja").write_text("<image>{{ messages[-1].content }}")
+        (folder / "chat_template.jinja").write_text("{% for m in messages %}<image>{{ m.content }}{% endfor %}")
     assert_refused(folder, "50,258 ids.*50,257 embeddings")
-
-
-@pytest.mark.parametrize("beside_weights", [True, False])
-def test_an_adapter_is_refused_with_the_way_to_merge_it(assert_refused, model, tmp_path, scored, beside_weights):
-    SMALL.replace(models=model).run()  # the stored scores of its base model are no answer either
-    scored.clear()
-    folder = shutil.copytree(model, tmp_path / "m") if beside_weights else tmp_path
-    (folder / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": model, "peft_type": "LORA"}))
-    assert_refused(folder, "adapter.*\n.*merge_and_unload")
 
 
 @pytest.mark.filterwarnings("error::icl.IclWarning")

@@ -1,12 +1,15 @@
 """Models of the Hub: revisions, gates, and the cache. The Hub is a stand-in on loopback."""
 
 import hashlib
+import json
 from pathlib import Path
 
 import pandas as pd
+import peft
 import pytest
 from conftest import GPT2
 from servers import against, hub, serve
+from transformers import AutoModelForCausalLM
 
 import icl
 from icl.models import names
@@ -45,17 +48,23 @@ def commit(repo, revision):
     return hashlib.sha1(repr((repo, revision)).encode()).hexdigest()
 
 
+@pytest.mark.end_to_end
 def test_revisions_gates_and_what_an_older_cache_lacks(folders, tmp_path):
     old, new = ({file.name: file.read_bytes() for file in folder.iterdir()} for folder in folders)
     repos = {(repo, "main"): new for repo in ("some/model", "some/moved", "gated/model")}
     repos |= {(repo, "old"): old for repo in ("some/model", "some/moved")}
-    repos["some/chat", "main"] = new | {"chat_template.jinja": b"{{ messages[-1].content }}:"}
-    repos["some/adapted", "main"] = new | {"adapter_config.json": b"{}"}
-    repos["some/adapter", "main"] = {"adapter_config.json": b"{}"}
+    repos["some/chat", "main"] = new | {"chat_template.jinja": b"{% for m in messages %}{{ m.content }}:{% endfor %}"}
+    settings = peft.LoraConfig(init_lora_weights=False, fan_in_fan_out=True)
+    adapted = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(folders[1]), settings)
+    adapted.save_pretrained(tmp_path / "adapter")
+    adapter = {file.name: file.read_bytes() for file in (tmp_path / "adapter").iterdir()}
+    for repo, files, base in [("some/adapted", new, "gone/model"), ("some/adapter", {}, "some/model")]:
+        named = json.loads(adapter["adapter_config.json"]) | {"base_model_name_or_path": base}
+        repos[repo, "main"] = files | adapter | {"adapter_config.json": json.dumps(named).encode()}
     pinned = f"some/model@{commit('some/model', 'old')}"
     models = [*dict.fromkeys(repo for repo, _ in repos), "some/model@old", pinned, "some/model@v9"]
-    with serve(hub(repos, log := [])) as address:
-        found = against(address, tmp_path, SCRIPT.replace("MODELS", str(models)))
+    with serve(hub(repos, [])) as address:
+        found = against(address, tmp_path / "home", SCRIPT.replace("MODELS", str(models)))
 
     old, new = (icl.Experiment(models=folder, **ARGUMENTS).run(fresh=True)["nll"].tolist() for folder in folders)
     for model, nll in {"some/model": new, "some/model@old": old, pinned: old, "some/moved": old}.items():
@@ -64,13 +73,15 @@ def test_revisions_gates_and_what_an_older_cache_lacks(folders, tmp_path):
     assert "no revision 'v9'" in found["some/model@v9"]
     assert f"licence at {address}/gated/model" in found["gated/model"] and "hf auth login" in found["gated/model"]
     assert len(found["some/chat"][1]) == 4
-    assert "merge_and_unload" in found["some/adapted"] and "merge_and_unload" in found["some/adapter"]
-    assert ("some/adapted", "model.safetensors") not in log
+    with_adapter = icl.Experiment(models=tmp_path / "adapter", **ARGUMENTS).run()["nll"].tolist()
+    for model in ("some/adapted", "some/adapter"):
+        assert found[model] == [model, pytest.approx(with_adapter, abs=1e-4), commit(model, "main")]
+    assert with_adapter != pytest.approx(new, abs=1e-3)
 
 
 @pytest.mark.parametrize("length", [40, 7])
 def test_the_published_commit_finds_the_published_scores_with_no_model(monkeypatch, length):
-    monkeypatch.delattr(Checkpoint, "folder")
+    monkeypatch.delattr(Checkpoint, "home")
     pinned = f"{GPT2}@{published().manifest['models'][GPT2]['revision'][:length]}"
     experiment = icl.Experiment(tasks="glue-rte", variants="gold", methods="direct")
     pd.testing.assert_frame_equal(experiment.replace(models=pinned).run(), experiment.run().assign(model=pinned))
@@ -81,7 +92,7 @@ def test_the_published_commit_finds_the_published_scores_with_no_model(monkeypat
 def test_what_a_name_with_an_at_sign_means(tmp_path):
     (folder := tmp_path / "run@500").mkdir()
     assert names.source(str(folder)) == names.Source(str(folder))
-    assert names.source("gpt-j@main") == names.Source("EleutherAI/gpt-j-6b", "newline", "main")
+    assert names.source("gpt-j@main") == names.Source("EleutherAI/gpt-j-6b", "newline", "main", is_on_hub=True)
     assert names.hub_id("gpt2-large@v1") == "openai-community/gpt2-large@v1"
     served = names.source("some/model@refs/pr/1@http://127.0.0.1:9/v1")
     assert (served.repo, served.revision, served.server.model) == ("some/model", "refs/pr/1", "some/model")

@@ -59,6 +59,7 @@ def test_somebody_elses_file_in_the_store_is_ignored_with_a_note(experiment, sto
     assert foreign.exists() and len(scored) == len(first)
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("stored", [False, True])
 def test_memory_grows_only_with_the_scores(experiment, stand_in, stored):
     stand_in(lambda request: float(sum(request.target)))
