@@ -20,6 +20,9 @@ parts:
       - file: label_space
       - file: pair_format
       - file: meta_training
+  - caption: Where does it break?
+    chapters:
+      - file: learnable_tasks
   - caption: Taking stock
     chapters:
       - file: claims

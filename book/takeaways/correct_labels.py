@@ -4,7 +4,7 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import answer, average, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, in_brief, meaning, points, skill
 
 PUBLISHED = "5dc714a2"
 
@@ -16,11 +16,16 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     kept_sorting, kept_choosing = (average(gain_kept, kind=kind) for kind in kinds)
     assert sorting.sign > 0 and choosing.sign > 0 and round(sorting.value) == round(choosing.value)
     assert 35 < kept_sorting.value < 65 and 35 < kept_choosing.value < 65
+    in_skill = average(skill(scores, "correct-0", "none"))
+    assert in_skill.sign == 0 and in_skill.value < 0
     answer(
-        f"Even with every label wrong, SmolLM2-360M beats no demonstrations, by about {sorting.value:.0f} points. But "
-        "that is only about half of what correct labels give it, which is less than the paper reports."
+        f"With every label wrong, SmolLM2-360M still beats no demonstrations by about {sorting.value:.0f} points, "
+        "which is half of what correct labels give it. But in classification that is only a better spread of answers: "
+        f"wrong labels bring no gain that shows in {SKILL}."
     )
 
+    ranking = average(icl.compare(scores.query("kind == 'classification'"), "correct-0", "none", metric="auc"))
+    assert ranking.value < 0
     steep, gentle = (average(slopes, kind=kind) for kind in kinds)
     assert steep.sign > 0 and gentle.sign > 0
     gptj = plot.paper_scores(4, "GPT-J").pivot(index="kind", columns="variant", values="score")
@@ -36,6 +41,9 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
         "multi-choice tasks. Both intervals just reach the 75% that counts as most of the gain, so those verdicts are "
         "inconclusive. In classification, wrong labels only just beat no demonstrations, and leave the model at the "
         "level of guessing.",
+        f"The measures disagree there. Against no demonstrations, wrong labels change macro-F1 by {points(sorting)}, "
+        f"and skill by {points(in_skill)}. AUC, which asks how well the model ranks the items, changes by "
+        f"{points(ranking)}.",
     )
 
 

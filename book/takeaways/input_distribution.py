@@ -3,7 +3,7 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import answer, average, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, in_brief, meaning, points, skill
 
 PUBLISHED = "5fb3e30c"
 
@@ -17,10 +17,13 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     assert all(one.low > 3 and one.value < 16 for one in (sorting_cost, choosing_cost))
     assert average(left, **sorting).value < 0 and average(left, **choosing).sign < 0
     assert unclear_cost.sign == 0 and average(cost, **unable).sign == 0
+    in_skill = average(skill(scores, "random", "ood"), method="channel")
+    assert in_skill.sign == 0 and in_skill.value < sorting_cost.value / 2
+    assert round(sorting_cost.value) == round(choosing_cost.value)
     answer(
         f"No. News sentences in place of the task's inputs cost SmolLM2-360M about {sorting_cost.value:.0f} points in "
-        f"channel classification, and {choosing_cost.value:.0f} in direct multi-choice. That is all that "
-        "demonstrations had gained there. The other two settings show no clear loss."
+        "two settings of four, which is all that demonstrations had gained there. But in classification only about "
+        f"{in_skill.value:.0f} of them are {SKILL}, and that much could be noise."
     )
 
     remainder, reversal = average(calibrated_cost, **sorting), average(calibrated_cost, **unable)
@@ -30,9 +33,10 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     levels = levels.query("task == 'average'")
     assert ((levels["score"] - levels["chance"]).abs() < 5).all()
     meaning(
-        "Both losses are within the paper's 3 to 16 points. In direct multi-choice, unrelated inputs are clearly worse "
-        "than no demonstrations at all. In channel classification, much of the loss is a leaning to one label: "
-        f"calibration leaves {points(remainder)} of it.",
+        "The two settings are direct multi-choice and channel classification, and both losses are within the paper's "
+        "3 to 16 points. In the first, unrelated inputs are clearly worse than no demonstrations at all. In the "
+        f"second, much of the loss is a leaning to one label. Calibration leaves {points(remainder)} of it, and the "
+        f"loss of skill is {points(in_skill)}.",
         f"Channel multi-choice loses {points(unclear_cost)}, so a small cost is still possible there.",
         "Direct classification has no gain to lose, since even gold labels do not help. Once calibrated, unrelated "
         f"inputs there score {-reversal.value:.0f} points above the task's own, against the paper's direction. But "

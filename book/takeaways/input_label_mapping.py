@@ -3,7 +3,7 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import answer, average, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, in_brief, meaning, points, skill
 
 PUBLISHED = "f8a8ddbd"
 
@@ -17,10 +17,12 @@ def published_run(
     assert gold.low > chance and permuted.sign < 0 and flipped.sign < 0 and words.sign < 0
     level = {variant: average(levels, variant=variant) for variant in ("permuted", "flipped", "english-words-gold")}
     assert all(one.low < chance < one.high for one in level.values())
+    in_skill = average(skill(classification, "flipped", "gold"))
+    assert in_skill.sign < 0 and abs(in_skill.value - flipped.value) < 1
     answer(
         "The mapping is not ignored, but a new one is hardly learnt. Labels that are consistently wrong cost "
-        f"SmolLM2-360M about {-flipped.value:.0f} points in classification. Yet when the classes are renamed, in the "
-        "answers too, its score cannot be told from guessing."
+        f"SmolLM2-360M about {-flipped.value:.0f} points in classification, and nearly all of that is {SKILL}. Yet "
+        "when the classes are renamed, in the answers too, its score cannot be told from guessing."
     )
 
     _, _, calibrated_flipped, _ = map(average, calibrated)
@@ -36,7 +38,8 @@ def published_run(
         "mean, without winning it over. That is not from counting labels: once calibrated, flipping still changes the "
         f"score by {points(calibrated_flipped)}.",
         f"Random words have no meaning to overcome, and still it scores only {level['english-words-gold'].value:.0f} "
-        f"with them. A finer measure shows a trace of learning there: its AUC is {points(ranking)}, where guessing has "
+        f"with them. AUC, which asks how it ranks the items, shows a trace of learning:"
+        f" it is {points(ranking)}, where guessing has "
         "50. In the terms of Pan et al., this model mostly recognises these tasks.",
         f"Random labels are a milder test, since many are right by luck. They cost {points(random_gap)}. Drawing them "
         f"by the classes' true shares gives back {by_shares.value:.1f}, which is the paper's direction, but well "

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+import icl
+from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points
 
 PUBLISHED = "7b220af6"
 
@@ -15,21 +16,26 @@ def published_run(
     gain: pd.DataFrame,
     calibrated_gap: pd.DataFrame,
     calibrated_mapping: pd.DataFrame,
-    skew: pd.DataFrame,
+    luck: pd.DataFrame,
+    scores: pd.DataFrame,
+    skill_mapping: pd.DataFrame,
+    skill_prior: pd.DataFrame,
     authors_gap: pd.DataFrame,
 ) -> None:
     small = {"model": "openai-community/gpt2", "method": "direct"}
     large = {"model": "gpt2-large", "method": "direct"}
     channel = {"model": "gpt2-large", "method": "channel"}
-    assert all(average(prior, **one).value > average(gap, **one).value / 2 for one in (small, large))
-    assert all(one.sign > 0 for one in averages(prior))
+    assert all(one.sign > 0 for one in averages(prior) + averages(skill_mapping))
+    assert all(one.sign == 0 for one in averages(skill_prior))
     answer(
-        "More the frequencies than the mapping. With direct scoring, random labels cost GPT-2 Large "
-        f"{average(gap, **large).value:.1f} points, and {average(prior, **large).value:.1f} of them come back once "
-        "each label occurs as often as it should, however wrongly it is placed. For GPT-2 124M it is "
-        f"{average(prior, **small).value:.1f} of {average(gap, **small).value:.1f}."
+        "Both, for different things. The frequencies move which answers a model gives: for GPT-2 Large they are worth "
+        f"{average(prior, **large).value:.1f} points of macro-F1, but nothing that shows in {SKILL}. The mapping "
+        f"gives it the ability to tell inputs apart, which here is only {average(skill_mapping, **large).value:.1f} "
+        "points of skill."
     )
 
+    without_ethos = average(icl.compare(scores[~scores["task"].str.startswith("ethos")], "shuffled", "random"), **large)
+    assert without_ethos.sign == 0 and without_ethos.value < average(prior, **large).value / 2
     assert all(one.sign == 0 for one in averages(mapping))
     assert average(prior, **small).low > average(mapping, **small).high
     assert average(prior, **large).low < average(mapping, **large).high
@@ -37,13 +43,16 @@ def published_run(
     assert average(calibrated_gain, **large).value > average(gain, **large).value
     assert all(one.sign > 0 for one in averages(calibrated_gap, method="direct") + averages(calibrated_mapping))
     assert average(calibrated_gain, **channel).value < average(gain, **channel).value / 2
-    assert average(calibrated_gap, **channel).sign == 0 and average(skew, **channel).sign == 0
-    assert average(skew, **large).sign > 0 and all(one.value > 0 for one in averages(skew))
+    assert average(calibrated_gap, **channel).sign == 0 and average(luck, **channel).sign == 0
+    assert average(luck, **large).sign > 0 and all(one.value > 0 for one in averages(luck))
     assert abs(average(authors_gap, **large).value - 1.7) < 1  # the paper's bars are 35.6 and 33.9
     meaning(
-        f"The mapping itself is worth {points(average(mapping, **large))} to GPT-2 Large, and "
-        f"{points(average(mapping, **small))} to GPT-2 124M. Neither can quite be told from nothing. For the smaller "
-        "model the frequencies clearly matter more; for the larger one that is only the best estimate.",
+        f"In macro-F1, the mapping is worth {points(average(mapping, **large))} to GPT-2 Large, and "
+        f"{points(average(mapping, **small))} to GPT-2 124M. Neither can quite be told from nothing. In skill both "
+        f"can: {points(average(skill_mapping, **large))}, and {points(average(skill_mapping, **small))}.",
+        "For the smaller model, the frequencies clearly move macro-F1 more than the mapping does. For GPT-2 Large "
+        "this run cannot tell, and without the three ethos tasks the frequencies are worth only "
+        f"{points(without_ethos)}.",
         "With direct scoring, calibration tells the two models apart. It shrinks the smaller one's gain from "
         f"demonstrations from {average(gain, **small).value:.1f} points to "
         f"{average(calibrated_gain, **small).value:.1f}, which is thus mostly a corrected leaning. GPT-2 Large "
@@ -52,10 +61,10 @@ def published_run(
         "With channel scoring, though, GPT-2 Large's gain is mostly a corrected leaning. Calibration shrinks it from "
         f"{average(gain, **channel).value:.1f} points to {average(calibrated_gain, **channel).value:.1f}, and leaves a "
         f"gap of {points(average(calibrated_gap, **channel))}, which cannot be told from nothing.",
-        "The authors' skewed draw makes random labels look better than a fair one does, by "
-        f"{points(average(skew, **large))} for GPT-2 Large with direct scoring. With their draw its gap is "
+        "The luck of the authors' five seeds makes their random labels score higher than fresh ones, by "
+        f"{points(average(luck, **large))} for GPT-2 Large with direct scoring. With their draw its gap is "
         f"{average(authors_gap, **large).value:.1f}, much as in the paper's bars. With channel scoring the draw adds "
-        f"{average(skew, **channel).value:.1f} points, which is within the noise.",
+        f"{average(luck, **channel).value:.1f} points, which is within the noise.",
     )
 
 

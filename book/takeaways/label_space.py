@@ -3,38 +3,40 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
 
 PUBLISHED = "d6250bd5"
 
 
-def published_run(scores: pd.DataFrame, cost: pd.DataFrame, calibrated_cost: pd.DataFrame, left: pd.DataFrame) -> None:
+def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) -> None:
     choosing = average(cost, method="direct", kind="multi-choice")
     channel = averages(cost, method="channel")
     assert choosing.low > 5 and all(one.value < 1 and one.sign == 0 for one in channel)
+    in_skill = averages(skill(scores, "random", "english-words"))
+    assert all(one.sign == 0 and one.high < 4 for one in [*in_skill, *averages(cost, kind="classification")])
     answer(
-        "It depends on the scoring, as the paper found. With direct scoring, meaningless labels cost SmolLM2-360M "
-        f"about {choosing.value:.0f} points in multi-choice tasks. With channel scoring they cost less than 1, in both "
-        "kinds of task."
+        "It depends on the scoring, as the paper found. In multi-choice tasks, meaningless labels cost SmolLM2-360M "
+        f"about {choosing.value:.0f} points with direct scoring, and about 1 with channel scoring. In classification "
+        f"they cost under 4 points either way, in macro-F1 and in {SKILL}."
     )
 
     contrast = average(
         icl.compare(scores, "random", "english-words", between=("method", "direct", "channel")), kind="multi-choice"
     )
-    sorting = cost.query("task == 'average' and method == 'direct' and kind == 'classification'")
-    calibrated = calibrated_cost.query("task == 'average' and method == 'direct' and kind == 'classification'")
+    assert round(average(cost, method="channel", kind="multi-choice").value) == 1
+    direct_skill = average(
+        icl.summarise(scores, metric="skill"), method="direct", kind="classification", variant="random"
+    )
     assert contrast.sign > 0 and all(one.high < 4 for one in channel)
     assert all(one.sign > 0 for one in averages(left, method="channel"))
     assert all(one.sign < 0 for one in averages(left, method="direct"))
-    assert average(sorting).sign == 0 and sorting["logprob_low"].item() > 3
-    assert average(calibrated).sign == 0 and abs(calibrated["logprob"].item()) < 0.1
+    assert direct_skill.sign == 0
     meaning(
         f"In multi-choice tasks the two methods' costs differ by {points(contrast)}. With channel scoring, any cost is "
         "very likely under 4 points, and English words still clearly beat no demonstrations. With direct scoring they "
         "are clearly worse than none, so they do harm, and do not merely fail to help.",
-        "In direct classification the score shows no clear loss, but the right answer's log-probability falls by "
-        f"{sorting['logprob'].item():.1f} nats. Calibration takes that fall away. So what the real label words gave "
-        "there was a more even leaning among the labels, and no clear skill at telling the inputs apart.",
+        "Direct classification is no test of the claim, since the model has nothing to lose there. With the real "
+        f"label words, drawn at random, its skill is {points(direct_skill)}.",
     )
 
 

@@ -4,24 +4,30 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import answer, average, averages, distances, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, distances, in_brief, meaning, points
 
 PUBLISHED = "92009349"
 
 
-def published_run(scores: pd.DataFrame, gap: pd.DataFrame, summary: pd.DataFrame, gain: pd.DataFrame) -> None:
+def published_run(
+    scores: pd.DataFrame,
+    gap: pd.DataFrame,
+    summary: pd.DataFrame,
+    gain: pd.DataFrame,
+    skill_gap: pd.DataFrame,
+    skill_gain: pd.DataFrame,
+) -> None:
     large = "gpt2-large"
     sorting = averages(gap, kind="classification")
     authors_gap = icl.compare(scores, "gold", "random-authors")
-    skewed = averages(authors_gap)
+    in_skill = averages(skill_gap, kind="classification")
     assert all(abs(one.value) < 1 and one.high < 5 for one in averages(gap, kind="multi-choice"))
-    assert all(one.low > 2 for one in sorting)
-    assert all(0 < one.value < 5 for one in skewed)
+    assert all(one.low > 2 for one in sorting) and all(one.sign > 0 for one in in_skill)
+    assert all(0 < one.value < 5 for one in averages(authors_gap))
     answer(
-        "In multi-choice tasks it loses less than 1 point, as the paper found. In classification it loses "
-        f"{min(skewed).value:.0f} to {max(skewed).value:.0f} points when the labels are drawn as the paper drew them, "
-        f"and {min(sorting).value:.0f} to {max(sorting).value:.0f} when they are drawn fairly. These ranges cover "
-        "GPT-2 124M and the paper's own GPT-2 Large."
+        "In multi-choice tasks, GPT-2 loses less than 1 point, as the paper found. In classification it loses "
+        f"{min(sorting).value:.0f} to {max(sorting).value:.0f} points, which is more than with the paper's own lucky "
+        f"draw of random labels. Only {min(in_skill).value:.0f} to {max(in_skill).value:.0f} of them are {SKILL}."
     )
 
     clearest = {"model": large, "method": "channel", "kind": "multi-choice"}
@@ -36,6 +42,9 @@ def published_run(scores: pd.DataFrame, gap: pd.DataFrame, summary: pd.DataFrame
     assert average(gain, **direct).sign > 0 and average(gap, **direct).value > average(gain, **direct).value
     assert average(gap, **channel).value < average(gain, **channel).value / 2
     assert best.value < summary.query("task == 'average' and kind == 'classification'")["chance"].max() + 5
+    assert average(skill_gain, **direct).sign == 0 and abs(average(skill_gain, **direct).value) < 1
+    summed = average(icl.compare(scores, "gold", "random-authors", rule="sum"), **direct)
+    assert summed.value > 5 and summed.low > average(authors_gap, **direct).value
     meaning(
         f"GPT-2 Large's twelve bars are {off.mean():.1f} points from the paper's on average, and {off.max():.1f} at "
         "most, with random-authors standing for its random labels in classification.",
@@ -45,10 +54,16 @@ def published_run(scores: pd.DataFrame, gap: pd.DataFrame, summary: pd.DataFrame
         "model there, so the small gap shows little.",
         "In classification with direct scoring, the draw matters. Demonstrations add "
         f"{average(gain, **direct).value:.1f} points for GPT-2 Large. The authors' random labels cost "
-        f"{average(authors_gap, **direct).value:.1f}, and fairly drawn ones take the whole gain away. With channel "
+        f"{average(authors_gap, **direct).value:.1f}, and freshly drawn ones take the whole gain away. With channel "
         f"scoring the gain is {average(gain, **channel).value:.1f}, and the two draws cost "
-        f"{average(authors_gap, **channel).value:.1f} and {average(gap, **channel).value:.1f}. But even with gold "
-        "labels neither model is 5 points above guessing, so what is lost need not be skill at the task.",
+        f"{average(authors_gap, **channel).value:.1f} and {average(gap, **channel).value:.1f}. Even with gold "
+        "labels, neither model is 5 points above guessing.",
+        "Skill tells a smaller story than macro-F1. With direct scoring, demonstrations give GPT-2 Large "
+        f"{points(average(skill_gain, **direct))} of skill, so their whole gain is a better spread of answers. Random "
+        f"labels do take away the little skill that it had: {points(average(skill_gap, **direct))}.",
+        "The paper's small gap in direct classification also rests on its code's rule of prediction. With the same "
+        f"labels and the formula that the paper prints, that {average(authors_gap, **direct).value:.1f} becomes "
+        f"{points(summed)}.",
     )
 
 

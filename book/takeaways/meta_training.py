@@ -4,12 +4,13 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points, skill
 
 PUBLISHED = "4ef3e1db"
 
 
 def published_run(
+    scores: pd.DataFrame,
     experiment: icl.Experiment,
     inputs: pd.DataFrame,
     base: str,
@@ -35,11 +36,11 @@ def published_run(
     bars = bars.pivot(index="model", columns="variant", values="score")
     papers_cost = bars["random"] - bars["ood"]
     assert inputs_change.low > papers_cost["MetaICL"] - papers_cost["GPT-J"]
-    assert changes[1].query("task == 'average' and kind == 'multi-choice'")["logprob_high"].item() < 0
     sorting = summary.query("task == 'average' and kind == 'classification'")
     assert (sorting["score"] < sorting["chance"]).all()
     sorting_gap = average(mapping, model=tuned, kind="classification")
-    assert sorting_gap.sign > 0
+    in_skill = average(skill(scores, "gold", "random"), model=tuned)
+    assert sorting_gap.sign > 0 and in_skill.sign == 0
 
     formats = experiment.replace(models=tuned, variants=["none", "gold", "random"], templates=["minimal", "chat"]).run()
     assert not any(one.sign for one in averages(icl.compare(formats, "chat", "minimal", on="template")))
@@ -47,10 +48,10 @@ def published_run(
     meaning(
         "Multi-choice is the real test, since demonstrations clearly help both twins there. Tuning changes the cost of "
         f"unrelated inputs by {points(inputs_change)}. That rules out anything like the paper's contrast, in which "
-        f"they cost GPT-J {papers_cost['GPT-J']:.0f} points and MetaICL {papers_cost['MetaICL']:.0f}. Only the finer "
-        "measure, the log-probability of the right answer, clearly moves the paper's way. Tuning changes the cost of "
-        f"random labels by {points(mapping_change)}, and both twins still lose a little to them.",
-        f"In classification, random labels cost the tuned twin {points(sorting_gap)}. But with direct scoring both "
+        f"they cost GPT-J {papers_cost['GPT-J']:.0f} points and MetaICL {papers_cost['MetaICL']:.0f}. Tuning changes "
+        f"the cost of random labels by {points(mapping_change)}, and both twins still lose a little to them.",
+        f"In classification, random labels cost the tuned twin {points(sorting_gap)} of macro-F1, but no "
+        f"clear skill: {points(in_skill)}. With direct scoring both "
         "twins average below guessing there, whatever the prompt, so that says little about learning from it.",
         "The figure gives the tuned twin the paper's bare format. In the chat format that it was tuned on, none of its "
         f"averages clearly changes, and random labels cost it {points(chat_gap)} in multi-choice tasks.",

@@ -4,7 +4,7 @@ import pandas as pd
 
 import icl
 from icl.common.words import number
-from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
 
 PUBLISHED = "63084c40"
 
@@ -21,10 +21,11 @@ def published_run(
     direct, channel = averages(growth, method="direct"), averages(growth, method="channel")
     assert all(round(one.value) == 3 for one in direct) and all(round(one.value) == -1 for one in channel)
     assert not any(one.sign for one in direct + channel)
+    assert not any(one.sign for one in averages(skill(scores, "gold", "random", between=("model", largest, smallest))))
     answer(
         "Perhaps, but these runs cannot tell. With direct scoring, random labels cost SmolLM2-1.7B about 3 points more "
-        "than they cost SmolLM2-135M, and with channel scoring about 1 point less. These differences in score "
-        "are within the noise."
+        "than they cost SmolLM2-135M, and with channel scoring about 1 point less. Both are within the noise, and so "
+        f"are the changes in {SKILL}."
     )
 
     choosing = {"method": "direct", "kind": "multi-choice"}
@@ -45,12 +46,9 @@ def published_run(
         f"guessing scores {levels['chance'].mean():.0f}. With channel scoring it loses nothing that is clear of zero."
     )
 
-    finer = growth.query("task == 'average' and method == 'direct'").set_index("kind")
-    assert finer.loc["multi-choice", "logprob_low"] > 0 > finer.loc["classification", "logprob_high"]
-    meaning(
-        "The table's finer measure, the log-probability of the right answer, points both ways. With direct scoring its "
-        "gap clearly grows from SmolLM2-135M to 1.7B in multi-choice tasks, and clearly shrinks in classification."
-    )
+    in_skill = average(skill(scores, "gold", "random"), model=largest, method="direct")
+    assert in_skill.sign > 0 and in_skill.value < sorting_gap.value / 2
+    meaning(f"Less than half of that loss in classification is skill: {points(in_skill)}.")
 
     medium = "HuggingFaceTB/SmolLM2-360M"
     smol = averages(icl.compare(scores, "gold", "random", between=("model", medium, smallest)))

@@ -4,14 +4,19 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
 
 PUBLISHED = "8c6b8d0d"
 
 
 def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame]) -> None:
     halves = [icl.compare(scores, half, "none") for half in ("labels-only", "no-labels")]
-    assert not any(one.sign > 0 for half in halves for one in averages(half))
+    open_case = {"method": "channel", "kind": "multi-choice"}
+    unsure = [average(half, **open_case) for half in halves]
+    others = [one for half in halves for one in averages(half) if one not in unsure]
+    in_skill = [one for half in ("labels-only", "no-labels") for one in averages(skill(scores, half, "none"))]
+    assert len(others) == 6 and all(one.high < 4 for one in others + in_skill)
+    assert all(one.low < 0 and one.high > 5 for one in unsure)
     sorting = {"method": "channel", "kind": "classification"}
     paired_labels, paired_inputs, varied_words = differences
     assert average(paired_inputs, **sorting).sign > 0
@@ -19,9 +24,9 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     wins, losses = (sum(one.sign == sign for one in pairs) for sign in (1, -1))
     assert 0 < wins <= losses
     answer(
-        "No. As in the paper, neither the inputs alone nor the labels alone clearly beat no demonstrations. But "
-        "the format is not enough for SmolLM2-360M either. Pairing inputs or labels with nonsense clearly helps in "
-        f"{wins} of {len(pairs)} comparisons, and clearly hurts in {losses}."
+        "In three settings of four, no: the inputs alone, or the labels alone, give SmolLM2-360M less than 4 points "
+        f"over no demonstrations, in the score or in {SKILL}. With channel scoring in multi-choice tasks, this run "
+        "cannot tell."
     )
 
     left = average(calibrated[1], **sorting)
@@ -34,6 +39,9 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     gptj = gptj.set_index("variant")["score"]
     assert gptj["ood"] < gptj["labels-only"] < gptj["none"]
     meaning(
+        f"In that open setting, the labels alone add {points(unsure[0])}, and the inputs alone {points(unsure[1])}.",
+        "Nor is the format enough by itself. Pairing inputs or labels with nonsense clearly helps in "
+        f"{wins} of {len(pairs)} comparisons, and clearly hurts in {losses}.",
         "Channel classification shows the paper's pattern for the inputs. Giving each an English word for a label adds "
         f"{points(average(paired_inputs, **sorting))}, and one constant word does not do as well. What those pairs "
         f"mostly cure is a leaning to one label: calibration leaves {points(left)} of their lead.",

@@ -2,18 +2,20 @@
 
 import pandas as pd
 
-from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
 
 PUBLISHED = "4de1e2fa"
 
 
-def published_run(gap: pd.DataFrame, changes: list[pd.DataFrame], gain: pd.DataFrame) -> None:
+def published_run(scores: pd.DataFrame, gap: pd.DataFrame, changes: list[pd.DataFrame], gain: pd.DataFrame) -> None:
     assert all(one.low > -5 and one.high < 5 for one in averages(gap, template="manual"))
     [change] = changes
     assert not any(one.sign for one in averages(change, variant="gold"))
+    in_skill = average(skill(scores, "gold", "random"), template="manual")
+    assert in_skill.low > -5 and in_skill.high < 5
     answer(
-        "No. With templates that read like English, random labels cost SmolLM2-360M less than 5 "
-        "points, and gold labels do not clearly score higher than in a bare prompt. The paper found the same."
+        "No. With templates that read like English, random labels cost SmolLM2-360M less than 5 points, in the score "
+        f"and in {SKILL}. Nor do gold labels clearly score higher than in a bare prompt. The paper found the same."
     )
 
     sorting, choosing = (average(change, kind=kind, variant="none") for kind in ("classification", "multi-choice"))

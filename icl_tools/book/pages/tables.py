@@ -21,8 +21,8 @@ def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Se
 
     def body(part: pd.DataFrame, by: str) -> list[Any]:
         lines: list[Any] = []
-        for name, group in part.groupby(by, sort=by == "kind"):
-            lines.append(tag("span", f"{names.get(name, name.capitalize())} ({group['metric'].iloc[0]})"))
+        for (name, metric), group in part.groupby([by, "metric"], sort=by == "kind"):
+            lines.append(tag("span", f"{names.get(name, name.capitalize())} ({metric})"))
             for setting, same in group.groupby("setting", sort=False):
                 lines += [["" if i else setting, *cells(row)] for i, row in enumerate(same.to_dict("records"))]
         return lines
@@ -34,19 +34,21 @@ def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Se
     show(averages, folded("Each task", table(head, body(rows[~average], "task"))))
 
 
+def _collapsed(row: Any) -> str:
+    return f"{row['collapsed']} of {row['runs']}" if row["collapsed"] else ""
+
+
 def summary(summary: pd.DataFrame) -> None:
     def cells(row: Any) -> list[object]:
-        collapsed = f"{row['collapsed']} of {row['tasks'] * row['seeds']}" if row["collapsed"] else ""
         baselines = number(row["chance"]), number(row["majority"])
-        return [row["variant"], interval(row, "score"), interval(row, "logprob"), *baselines, collapsed]
+        return [row["variant"], interval(row, "score"), *baselines, _collapsed(row)]
 
     show_rows(
         summary,
-        ["Variant", "Score", "Log-prob.", "Chance", "Majority", "Collapsed"],
+        ["Variant", "Score", "Chance", "Majority", "Collapsed"],
         cells,
         "Scores are in points, with 95% intervals; the option with the lowest mean loss per token is the prediction. "
-        "Log-prob. is the log-probability of the right answer among the options. Majority always gives the commonest "
-        "answer. A collapsed run predicted one label for every item.",
+        "Majority always gives the commonest answer. A collapsed run predicted one label for every item.",
     )
 
 
@@ -69,15 +71,15 @@ def comparisons(*differences: pd.DataFrame) -> None:
     rows["what"] += rows["calibrated"].map({True: ", calibrated", False: ""})
     show_rows(
         rows,
-        ["Difference", "Score", "Log-prob."],
-        lambda row: [row["what"], interval(row, "difference", True), interval(row, "logprob", True)],
-        "Differences are paired by seed and item, with 95% intervals. The log-probability of the right answer, in "
-        "nats, can move where the score does not.",
+        ["Difference", "Points", "Collapsed"],
+        lambda row: [row["what"], interval(row, "difference", True), _collapsed(row)],
+        "Differences are paired by seed and item, with 95% intervals. A collapsed run predicted one label for every "
+        "item, so little could change its score.",
     )
 
 
 def in_classification(*differences: pd.DataFrame) -> None:
-    """As `comparisons`, without the multi-choice tasks, which calibration leaves as they were."""
+    """As `comparisons`, without the multi-choice tasks. Calibration and skill change no difference there."""
     parts = [rows[rows["kind"] == "classification"] for rows in differences]
     comparisons(*(part for part in parts if len(part)))
 

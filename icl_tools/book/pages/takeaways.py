@@ -18,6 +18,7 @@ import pandas as pd
 
 from icl.analysis.intervals import Estimate
 from icl.analysis.pairing import AVERAGE
+from icl.analysis.summaries import compare
 from icl.cells import CELL, DEFAULTS, with_defaults
 from icl.common.errors import IclError
 from icl.common.files import HOME
@@ -27,7 +28,8 @@ from icl.store.published import published
 from icl_tools.book.pages.html import ANSWER, show, tag
 
 FOLDER = HOME / "book" / "takeaways"
-TOO_FEW = "Intervals need three seeds, whose results are not all equal."
+TOO_FEW = "Intervals need three seeds."
+SKILL = "skill, the part of the score that comes from reading the input"
 
 
 def conclude(name: str, variables: dict[str, Any]) -> None:
@@ -74,6 +76,11 @@ def averages(rows: pd.DataFrame, **where: object) -> list[Estimate]:
 def average(rows: pd.DataFrame, **where: object) -> Estimate:
     [only] = averages(rows, **where)
     return only
+
+
+def skill(scores: pd.DataFrame, a: object, b: object, **options: Any) -> pd.DataFrame:
+    """A comparison in skill, on the classification tasks. In multi-choice it would be the one in accuracy."""
+    return compare(scores[scores["kind"] == "classification"], a, b, metric="skill", **options)
 
 
 def distances(summary: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:

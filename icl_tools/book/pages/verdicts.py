@@ -14,9 +14,9 @@ from icl_tools.book.pages.html import ANSWER, SHORT, folded, show, table, tag
 from icl_tools.book.pages.words import interval
 
 _CAPTION = (
-    "Ours is in points unless it is a share, and the log-probability view is in nats; both have 95% intervals. A "
-    "verdict needs the whole interval on one side of the stated bound, and a share needs a clear gain. “No gain to "
-    "lose” means that gold labels do not beat no demonstrations, chance and the commonest answer there."
+    "Ours is in points unless it is a share, with its 95% interval. A verdict needs the whole interval on one side of "
+    "the stated bound. “No gain to lose” means that gold labels do not clearly beat no demonstrations there. “Below "
+    "guessing” means that even gold labels score less than chance."
 )
 _SETTINGS = "A claim is judged in up to four settings: direct or channel scoring, of classification or multi-choice."
 
@@ -45,8 +45,8 @@ def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[
         setting += "*"
     setting += _scope(row["task"], row["tasks"])
     unit = "%" if len(claim.sides) == 1 else ""
-    figures = [interval(row, column, signed=not unit, unit=unit) for column in ("value", "logprob")]
-    return [setting, *figures, _badge(row["verdict"])]
+    flag = tag("small", " below guessing") if row["below_guessing"] else ""
+    return [setting, interval(row, "value", signed=not unit, unit=unit), _badge(row["verdict"]) + flag]
 
 
 def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:
@@ -93,11 +93,11 @@ def _measurements(judged: pd.DataFrame, claims: list[Claim]) -> Markup:
         lines.append(_heading(claim))
         lines += [_measured(claim, row, names) for row in rows[~absent].to_dict("records")]
         if absent.any():
-            lines.append([_unmeasured(claim, rows, names), "", "", _badge(NOT_MEASURED)])
+            lines.append([_unmeasured(claim, rows, names), "", _badge(NOT_MEASURED)])
     caption = _CAPTION
     if not judged.loc[judged["verdict"] != NOT_MEASURED, "as_in_paper"].all():
         caption += " * The paper used the other method for this kind of task."
-    return table(["Setting", "Ours", "Log-prob.", "Verdict"], lines, caption)
+    return table(["Setting", "Ours", "Verdict"], lines, caption)
 
 
 def verdict_overview(judged: pd.DataFrame) -> None:

@@ -26,9 +26,8 @@ def with_settings(table: pd.DataFrame, joint: str = ", ") -> pd.DataFrame:
 
 def interval(row: Any, column: str, signed: bool = False, unit: str = "") -> Markup:
     """A table cell: the value in `column`, and its interval in smaller type."""
-    prefix, digits = ("logprob_", 2) if column == "logprob" else ("", 1)
-    digits = 0 if unit == "%" else digits
-    value, low, high = (row[name] for name in (column, f"{prefix}low", f"{prefix}high"))
+    digits = 0 if unit == "%" else 1
+    value, low, high = row[column], row["low"], row["high"]
     ends = "" if isnan(low) else tag("small", f"{number(low, digits)} to {number(high, digits)}")
     return tag("span", number(value, digits, signed), "" if isnan(value) else unit, " ", ends, class_="icl-number")
 

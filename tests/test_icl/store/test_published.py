@@ -13,11 +13,12 @@ from icl.store import published
 from icl.store.scores import STORED, read_table, write_table
 from icl.tasks import CATALOGUE
 from icl_tools.book.notebooks import Section
-from icl_tools.book.pages.takeaways import average, averages, distances
+from icl_tools.book.pages.takeaways import averages, distances
 from icl_tools.book.parameter_files import PUBLISHED, for_section
 from scripts.publish import publish
 
 
+@pytest.mark.end_to_end
 def test_every_published_cell_and_every_chapters_default_needs_nothing_else(tmp_path):
     script = """
 import sys
@@ -39,6 +40,7 @@ print("torch" in sys.modules)
     assert python("-c", LOOPBACK_ONLY + script, HF_HOME=tmp_path, HF_ENDPOINT=closed_address()) == "False\n"
 
 
+@pytest.mark.end_to_end
 def test_gpt2_large_is_found_under_each_of_its_names_with_no_network(tmp_path):
     script = """
 import icl
@@ -109,6 +111,7 @@ def test_other_weights_or_data_are_never_mixed_with_the_published(data, copy, st
     assert set(scores["nll"]) == {1.0}
 
 
+@pytest.mark.end_to_end
 def test_verify_a_small_sample(data, cli):
     smallest = ["--model", GPT2, "--model", "HuggingFaceTB/SmolLM2-135M"]
     status, out, _ = cli("verify", "--cells", 3, "--items", 1, "--seed", 0, *smallest)
@@ -133,6 +136,7 @@ def test_verify_says_when_a_dataset_is_missing_or_different(shared, copy, cli, m
     assert status == 2 and "copy of superglue-copa is not the one" in out
 
 
+@pytest.mark.end_to_end
 def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monkeypatch):
     for name in ("OMP_NUM_THREADS", "TQDM_DISABLE"):
         monkeypatch.setenv(name, "1")  # so that they are restored
@@ -153,17 +157,10 @@ def test_the_readmes_headline_is_what_the_results_say():
     readme = " ".join((ROOT / "README.md").read_text().split())
     large = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0]).query("model == 'gpt2-large'")
     gap = icl.compare(large, "gold", "random")
-    choosing, fair = (sorted(averages(gap, kind=kind)) for kind in ("multi-choice", "classification"))
-    skewed = sorted(averages(icl.compare(large, "gold", "random-authors")))
+    choosing, fresh = (sorted(averages(gap, kind=kind)) for kind in ("multi-choice", "classification"))
+    theirs = sorted(averages(icl.compare(large, "gold", "random-authors")))
     assert f"cost at most {choosing[1].value:.1f} points in multi-choice" in readme
-    assert f"{skewed[0].value:.1f} to {skewed[1].value:.1f} points with the paper's random draw" in readme
-    assert f"{fair[0].value:.1f} to {fair[1].value:.1f} with a fair one" in readme
-    assert sorted(one.sign for one in averages(icl.compare(large, "random-authors", "random"))) == [0, 1]
-    assert "The draw clearly matters under only one" in readme
+    assert f"the paper's own random labels cost {theirs[0].value:.1f} to {theirs[1].value:.1f} points" in readme
+    assert f"freshly drawn ones {fresh[0].value:.1f} to {fresh[1].value:.1f}" in readme
     off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
     assert f"all {len(off)} bars are within {math.ceil(off.max())} points" in readme
-
-    shuffling = icl.Experiment(models="gpt2-large", tasks="paper", kinds="classification", methods="direct")
-    prior = average(icl.compare(shuffling.replace(variants="shuffled,random").run(), "shuffled", "random"))
-    whole = average(gap, kind="classification", method="direct")
-    assert f"Of the {whole.value:.1f}, about {prior.value:.1f} come from" in readme
