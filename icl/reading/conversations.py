@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from icl.reading.columns import clean, opened
+from icl.reading.columns import Column, clean, opened
 from icl.reading.table import Hints, Table, key
 
 _SPEAKERS = {"user": "user", "human": "user", "system": "system", "developer": "system"}
@@ -17,11 +17,15 @@ def _said(content: Any) -> str:
     return " ".join(map(_said, content)) if isinstance(content, list) else clean(content)
 
 
+def _turns(cell: Any) -> list[dict[str, Any]]:
+    parts = opened(cell)
+    return [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
+
+
 def _record(cell: Any) -> dict[str, str]:
     """What the `user` last asked, what the `assistant` replied, the `system` prompt, and what was said `earlier`."""
     record: dict[str, str] = {}
-    turns = opened(cell)
-    for turn in (turn for turn in turns if isinstance(turn, dict)) if isinstance(turns, list) else []:
+    for turn in _turns(cell):
         speaker = _SPEAKERS.get(key(turn.get("role") or turn.get("from") or turn.get("speaker")), "earlier")
         if speaker != "system" and "assistant" in record:
             exchange = record.pop("earlier", ""), record.pop("user", ""), record.pop("assistant")
@@ -36,15 +40,17 @@ def is_conversation(cell: Any) -> bool:
 
 def with_conversations(table: Table, hints: Hints) -> Table:
     """Each conversation as a record, unless the user has named a field of its turns, such as `messages.content`."""
-    named = {key(name.rpartition(".")[2]) for name in [*hints.text, hints.label or ""]}
-    for place in range(len(table.header)):
-        top = [row[place] for row in table.rows[:20] if place < len(row)]
-        exchanges = [opened(cell) for cell in top if is_conversation(cell)]
-        if 2 * len(exchanges) > len(top) and not named & set(map(key, exchanges[0][0])):
-            records = [_record(row[place]) if place < len(row) else {} for row in table.rows]
-            blank = {name: "" for record in records for name in record}  # so that a rare field is a column too
+    named = {key(name.partition(".")[2] or name) for name in [*hints.text, hints.label or ""]}
+    for place, name in enumerate(table.header):
+        column = Column(place, (name,), sample=[])
+        top = [column.cell(row) for row in table.rows[:20]]
+        conversations = list(filter(is_conversation, top))
+        if 2 * len(conversations) > len(top) and not named & set(map(key, _turns(conversations[0])[0])):
+            records = [_record(column.cell(row)) for row in table.rows]
+            blank = {field: "" for record in records for field in record}  # so that a rare field is a column too
             rows = [
-                [*row[:place], blank | own, *row[place + 1 :]] for row, own in zip(table.rows, records, strict=True)
+                [blank | record if at == place else cell for at, cell in enumerate(row)]
+                for row, record in zip(table.rows, records, strict=True)
             ]
-            table = replace(table, rows=rows, conversation=table.header[place])
+            table = replace(table, rows=rows, conversation=name)
     return table

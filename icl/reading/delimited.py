@@ -154,11 +154,12 @@ def _dialects(text: str, delimiter: str) -> list[dict[str, Any]]:
         dialects.append({"escapechar": "\\"})
     if delimiter == "\t" and '"' in text:  # many TSV files never quote, and their texts may begin with a quote
         dialects.append({"quoting": csv.QUOTE_NONE})
-    if opening := re.search(rf"(?<![^{delimiter}\r\n]) *'", text):
+    cell_start = rf"(?<![^{delimiter}\r\n]) *"
+    if re.search(cell_start + "'", text):
         single = {"quotechar": "'", "escapechar": "\\" if "\\'" in text else None}
-        first_line = next(_lines(text))
-        quotes_header = opening.start() < len(first_line) and '"' not in first_line
-        dialects.insert(0 if quotes_header else len(dialects), single)
+        top = islice(filter(str.strip, _lines(text)), 1, 50)
+        in_every_row = all(re.search(cell_start + "'", line) and not re.search(cell_start + '"', line) for line in top)
+        dialects.insert(0 if in_every_row else len(dialects), single)
     return [dialect | {"delimiter": delimiter} for dialect in dialects]
 
 

@@ -47,16 +47,16 @@ def choices(table: Table, hints: Hints) -> str:
         shown = (repr(value[:30] + "…" if value[30:] else value) for value, _ in commonest)
         lines.append(f"  {quoted([column])}: {', '.join(shown)}")
     plain = [column for column in columns if not any(is_container(single(cell)) for cell in column.sample)]
-    has_examples_inside = any(len(column.path) > 1 for column in columns if column not in plain)
-    has_classes = any(column.has_few_values and len(set(column.values)) > 1 for column in plain)
-    if len(columns) > 1 and plain and (has_classes or not has_examples_inside):
+    lists = [column for column in columns if column not in plain]
+    has_classes = any(1 < len(set(column.values)) <= len(column.values) / 2 for column in plain)
+    if has_classes and len(columns) > 1:
         flags = hints.spell(text="COLUMN", label="COLUMN")
         lines.append(f"If they hold the label and one or more texts, name each: {flags}")
-        if len(columns) > 2:
-            lines.append(_how_to_ask_for_quiz(hints))
-        if table.may_lack_header:
-            flags = hints.spell(header=False, text="NUMBER", label="NUMBER")
-            lines.append(f"If the first row is no header, count the columns from 1: {flags}")
+    if len(plain) > 2 or any(quizzes.ways_that_fit(answer, [options]) for answer in plain for options in lists):
+        lines.append(_how_to_ask_for_quiz(hints))
+    if table.may_lack_header and (has_classes or len(plain) > 2):
+        flags = hints.spell(header=False, text="NUMBER", label="NUMBER")
+        lines.append(f"If the first row is no header, count the columns from 1: {flags}")
     return "\n".join(lines)
 
 
@@ -192,13 +192,13 @@ def choose(table: Table, hints: Hints) -> Roles:
     chooser.take([label] if label else [])
     options = chooser.take([chooser.find(name) for name in hints.options] or quizzes.by_name(chooser.free()))
     label = label or chooser.take([chooser.label(options)])[0]
-    if not options:
+    if label.path[:2] == (table.conversation, "assistant"):
+        text = text or chooser.take(chooser.turns("user"))
+    elif not options:
         options = chooser.options_for(label)
         leaves_no_text = not text and not any(c.values for c in chooser.free() if c not in options)
         options = [] if leaves_no_text else chooser.take(options)
-    if not text:
-        is_reply = label.path[:2] == (table.conversation, "assistant")
-        text = chooser.take(chooser.turns("user") if is_reply else chooser.text(is_quiz=bool(options)))
+    text = text or chooser.take(chooser.text(is_quiz=bool(options)))
     for column in [*text, label]:
         if column.holds_records and column not in options:
             raise OpenChoice(f"The column {column.name!r} of {table.name} holds records, and not single values.")

@@ -63,6 +63,13 @@ def test_the_other_turns_are_named_and_can_be_shown(tmp_path):
     assert ("system: Name the mood. [SEP] user: Tram 1 was on time", "glad") in shown
 
 
+def test_an_answer_may_be_a_sentence_but_must_be_one_of_a_few(tmp_path):
+    rows = [(text, f"The rider seems to be {mood}") for text, mood in ROWS]
+    assert read(tmp_path, [{"messages": turns(*row)} for row in rows]) == sorted(rows)
+    with pytest.raises(icl.IclError, match="has 24 classes in 24 rows"):
+        read(tmp_path, [{"messages": turns(text, f"So {text}")} for text, _ in ROWS])
+
+
 def test_a_whole_conversation_can_be_the_text(tmp_path):
     records = [FORMS["a label beside it"](*row) for row in ROWS]
     assert read(tmp_path, records, text="messages.content") == sorted((f"{t} Noted", y) for t, y in ROWS)

@@ -114,6 +114,8 @@ def test_a_quiz_is_not_read_as_classes_and_the_message_shows_how_to_ask_for_it(c
 NOT_TABLES = {
     "blocks of lines": "".join(f"Q: {question}\nA. here\nB. there\nKEY: A\n\n" for question in QUESTIONS),
     "splits of pairs": {"train": PAIRS[:16], "test": PAIRS[16:]},
+    "texts under their labels": {"cross": TEXTS[::2], "glad": TEXTS[1::2]},
+    "lists of questions": [{"article": t, "asked": QUESTIONS[:2], "keys": ["A", "B"]} for t in TEXTS],
     "splits of one size": {"train": PAIRS, "test": PAIRS},
     "questions under a passage": [
         [[text], [{"question": "Which pier?", "choice": DECKS, "answer": deck} for deck in DECKS[: 1 + i % 2]]]

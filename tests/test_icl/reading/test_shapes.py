@@ -90,6 +90,7 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     **{f"bzip2 at level {level}": bz2.compress(CLEAN.encode(), level) for level in (1, 5, 9)},
     "single quotes around every cell": each("'{}','{}'", "'text','label'\n"),
+    "single quotes below a plain header": each("{2},'{0}','{1}'", "id,text,label\n"),
     "a survey's rows of headings": each(
         "2 May,{},{}",
         'When,text,label\nStart,Your trip,How did you feel?\n{"Id":"a"},{"Id":"b"},{"Id":"c"}\n'.replace('"', "'"),
