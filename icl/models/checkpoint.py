@@ -203,7 +203,17 @@ class Checkpoint:
             digests = [sha256(file) for file in self._fingerprinted]
         except OSError as error:
             raise IclError(f"Cannot read the model {self.source.repo} ({brief(error)}). Fetch it again.") from error
-        return fingerprint(digests, self.base.source.newline_is_eos, *self.source.server or ())
+        # Release 7edd11b scored such a model without its scales. Those scores must not spare it the check at loading.
+        marks = ["every weight"] if self.weights and self._is_in_unknown_format else []
+        return fingerprint(digests, self.base.source.newline_is_eos, *self.source.server or (), *marks)
+
+    @property
+    def _is_in_unknown_format(self) -> bool:
+        if not (settings := self.base._settings(_CONFIG).get("quantization_config")):
+            return False
+        from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
+
+        return settings.get("quant_method") not in [*AUTO_QUANTIZER_MAPPING, "bitsandbytes", None]
 
     def confirm_unchanged(self) -> None:
         """Scores are stored under the fingerprint, so the files must still be the ones that it was made from."""

@@ -45,7 +45,7 @@ def _warm_up_mkl() -> None:
 def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
     _warm_up_mkl()
     place = options.device_map or choose_device(options.device)
-    name, adapter_files = checkpoint.base.source.repo, checkpoint.adapter_files
+    name = checkpoint.base.source.repo
     config = architecture.load_config(checkpoint.folder, name)
     auto, weights = architecture.auto_class(config, name), checkpoint.weights
     try:
@@ -58,9 +58,8 @@ def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
                 causal: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
                 model, report = causal.from_pretrained(None, state_dict=_state_dict(weights[0]), **settings)
             else:
-                # transformers would apply an adapter that it finds beside the weights, and then report only on that.
-                settings |= {"adapter_kwargs": {"subfolder": "no adapter"}}
-                model, report = auto.from_pretrained(weights[0].parent, trust_remote_code=False, **settings)
+                with _without_adapter(checkpoint) as folder:
+                    model, report = auto.from_pretrained(folder, trust_remote_code=False, **settings)
         if report["missing_keys"]:  # transformers has filled them with random numbers
             raise ValueError(f"it lacks weights such as {min(report['missing_keys'])}")
     except Exception as error:  # transformers, safetensors and pickle each have their own types
@@ -75,9 +74,21 @@ def load_model(checkpoint: Checkpoint, options: RunOptions) -> Any:
             f"{name} has weights that transformers does not use, such as {unused[0]}, so its losses would be wrong.\n"
             "If it is quantised, give the original or serve this one. Otherwise give the config.json it was saved with."
         )
-    if adapter_files:
+    if checkpoint.adapter_files:
         model = adapters.apply(model, checkpoint.home, checkpoint.source.repo)
     return model.eval()
+
+
+@contextmanager
+def _without_adapter(checkpoint: Checkpoint) -> Iterator[Path]:
+    """The folder of the weights. transformers would apply an adapter that it found there, and report only on that."""
+    if checkpoint.base.adapter is None:
+        yield checkpoint.weights[0].parent
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for file in set(checkpoint.files) - set(checkpoint.adapter_files):
+            Path(folder, file.name).symlink_to(file.absolute())
+        yield Path(folder)
 
 
 def _matters(key: str, model: Any) -> bool:

@@ -93,6 +93,18 @@ def test_a_weight_that_loading_would_drop_is_named(model, tmp_path, store, key):
     assert not list(store.rglob("*.parquet"))
 
 
+def test_scores_stored_without_a_quantised_models_scales_are_not_found(model, tmp_path, stand_in, monkeypatch):
+    experiment = with_extra(model, tmp_path / "m", "transformer.h.0.mlp.c_fc.weight_scale")
+    config = json.loads((tmp_path / "m/config.json").read_text()) | {"quantization_config": {"quant_method": "new"}}
+    (tmp_path / "m/config.json").write_text(json.dumps(config))
+    with monkeypatch.context() as as_the_release:  # which gave this model the key of any other, and scored it
+        as_the_release.setattr("transformers.quantizers.auto.AUTO_QUANTIZER_MAPPING", {"new": None})
+        stand_in(lambda request: float(request.target[-1]))
+        stored = experiment.run()
+    stand_in(lambda request: request.target[-1] + 0.5)
+    assert experiment.run()["nll"].equals(stored["nll"] + 0.5)
+
+
 @pytest.mark.parametrize(
     "key",
     [
