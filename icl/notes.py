@@ -44,11 +44,11 @@ def note_ties(scored: Iterable[tuple[Cell, Task, np.ndarray]]) -> None:
                 tied += 1
                 best_tied += losses.count(min(losses)) > 1
                 models[cell.model] = cell.dtype
-    dtypes = dict.fromkeys(models.values())
-    is_half = bool(dtypes.keys() & {"bfloat16", "float16"})
+    is_half = any(dtype in ("bfloat16", "float16") for dtype in models.values())
     if best_tied or is_half:
         remedy = "Use dtype='float32'." if is_half else "Check that the model sees them as different."
+        named = [f"{model} in {dtype}" if dtype != "unknown" else model for model, dtype in models.items()]
         warn(
-            f"{tied:,} of {items:,} items have options that tie exactly, with {listing(models)} in {listing(dtypes)}. "
+            f"{tied:,} of {items:,} items have options that tie exactly, with {listing(named)}. "
             f"In {best_tied:,} the best ones tie, and the first of them is chosen. {remedy}"
         )
