@@ -94,9 +94,10 @@ def test_claims_prints_and_writes_its_verdicts_and_each_section_keeps_its_summar
     few = ["-p", "models", "openai-community/gpt2", "-p", "tasks", "glue-rte", "-p", "seeds", "100,13,21"]
     assert cli("run", "practice", *few, "--out", tmp_path)[0] == 0
     first = (tmp_path / "summary.csv").read_bytes()
-    status, out, _ = cli("run", "claims", *few, "--out", tmp_path)
+    status, out, errors = cli("run", "claims", *few, "--out", tmp_path)
+    assert status == 0, errors
     verdicts = pd.read_csv(tmp_path / "verdicts.csv").query("counted")
-    assert status == 0 and len(verdicts) > 20 and all(claim in out for claim in verdicts["claim"])
+    assert len(verdicts) > 20 and all(claim in out for claim in verdicts["claim"])
     assert "direct classification (1 task)" in out
     assert (tmp_path / "practice-summary.csv").read_bytes() == first
     assert (tmp_path / "claims-summary.csv").read_bytes() == (tmp_path / "summary.csv").read_bytes() != first
