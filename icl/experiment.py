@@ -458,6 +458,13 @@ class Plan:
         one_by_one = job.is_served or isinstance(job.model, Snapshot) or self.options.engine == "plain"
         return job.prompts.tokens(missing, shared=not one_by_one)
 
+    def _tokens_per_item(self, jobs: list[Job]) -> dict[Job, float]:
+        """For the progress bar. Counting takes a while, and one seed is a good enough guide to the others."""
+        alike = {job: (job.cell._replace(seed=0), len(job.rows.missing)) for job in jobs}
+        one_of_each = {kind: job for job, kind in alike.items()}
+        counted = {kind: self.tokens_left(job) / len(job.rows.missing) for kind, job in one_of_each.items()}
+        return {job: counted[kind] for job, kind in alike.items()}
+
     def run(self) -> pd.DataFrame:
         scores = self.complete()[SCORES]
         revisions = {job.cell.model: self._revision(job) for job in {job.cell.model: job for job in self.jobs}.values()}
@@ -487,9 +494,8 @@ class Plan:
         """Each batch is stored as it ends, so that a run that is stopped loses little."""
         if any(isinstance(model, Checkpoint) for model in by_model):
             self.store.check_writable()
-        tokens = {job: self.tokens_left(job) for jobs in by_model.values() for job in jobs}
-        per_item = {job: left / len(job.rows.missing) for job, left in tokens.items()}
-        total = sum(tokens.values())
+        per_item = self._tokens_per_item([job for jobs in by_model.values() for job in jobs])
+        total = sum(tokens * len(job.rows.missing) for job, tokens in per_item.items())
         with tqdm(total=total, desc="Scoring", unit_scale=True, bar_format=_BAR, smoothing=0.05, delay=0.001) as bar:
             for model, jobs in by_model.items():
                 with open_engine(model, self.options) as engine:

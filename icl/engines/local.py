@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from array import array
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Generic, NamedTuple, TypeVar
@@ -18,7 +18,7 @@ from icl.models.checkpoint import Checkpoint
 from icl.models.loading import choose_device, load_model
 from icl.models.memory import is_out_of_memory
 from icl.models.options import RunOptions
-from icl.scoring import PlainScorer, Request
+from icl.scoring import Ids, PlainScorer, Request
 
 T = TypeVar("T")
 
@@ -46,12 +46,16 @@ def load_scorer(checkpoint: Checkpoint, options: RunOptions) -> CheckedScorer | 
     return CheckedScorer(model, checkpoint.source.repo, checkpoint.tokenizer.window, fall_back=options.engine == "auto")
 
 
+def _packed(ids: Ids) -> bytes:
+    return struct.pack(f"{len(ids)}i", *ids)
+
+
 def _digests(batch: Branches) -> list[bytes]:
     """For each request, of all its tokens, wherever the trunk ends."""
-    of_trunk, digests = hashlib.blake2b(array("i", batch.trunk), digest_size=16), []
+    of_trunk, digests = hashlib.blake2b(_packed(batch.trunk), digest_size=16), []
     for context, target in batch.tails:
         of_request = of_trunk.copy()
-        of_request.update(array("i", (*context, -1, *target)))
+        of_request.update(_packed((*context, -1, *target)))
         digests.append(of_request.digest())
     return digests
 

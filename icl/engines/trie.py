@@ -125,7 +125,10 @@ def _tree_of(tails: list[tuple[Ids, Ids]]) -> TokenTree:
     end = np.zeros(nodes_so_far[-1], np.int64)  # a subtree ends with the last line that passes through its root
     np.maximum.at(end, node, nodes_so_far[starts + lengths - 1][line])
 
-    asked_at = node[depth >= (lengths - target_lengths)[line]]
+    is_asked = depth >= (lengths - target_lengths)[line]
+    asked_at = node[is_asked]
     by_node = np.argsort(asked_at, kind="stable")
-    asked_for, asked_by = _flat(targets), np.repeat(order, target_lengths)
+    following = np.roll(token, -1)
+    following[starts + lengths - 1] = [target[-1] for target in targets]
+    asked_for, asked_by = following[is_asked], np.repeat(order, target_lengths)
     return TokenTree(token[is_new], depth[is_new], end, asked_at[by_node], asked_for[by_node], asked_by[by_node])
