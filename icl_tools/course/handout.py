@@ -32,7 +32,7 @@ _UNUSED = {
     *("altair", "datasets", "hatchling", "jupyter", "jupyter-book", "papermill"),
     *("sphinx-exercise", "sphinx-mathjax-offline", "typer", "vl-convert-python"),
 }
-_FOR_MODELS = {"accelerate", "peft", "sentencepiece", "torch", "transformers"}
+_FOR_MODELS = {"accelerate", "peft", "protobuf", "sentencepiece", "torch", "transformers"}
 _INSTALL_CELL = """\
 # This installs what the assignment needs. On Colab, first upload {handout}.zip in the Files pane, on the left.
 import zipfile
