@@ -1,15 +1,11 @@
 """The `icl` command."""
 
-import random
-import warnings
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import icl
-from icl.common.errors import IclError, IclWarning
 from icl.models.options import set_for_every_run
 from icl_tools.check.command import check
 from icl_tools.course import commands as course
@@ -94,20 +90,9 @@ def verify(
     model: Annotated[list[str] | None, typer.Option(help="Only this model's cells. May be repeated.")] = None,
 ) -> None:
     """Rescore a random sample of the published results with the plain engine."""
-    from icl.store.published import published
-    from icl_tools.verify import verify
+    from icl_tools.verify import report
 
-    seed = random.randrange(10**6) if seed is None else seed
-    tally: Counter[str] = Counter()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", IclWarning)  # a different copy is reported as a skip
-        for outcome in verify(published(), cells, items, seed, model or ()):
-            tally[outcome.status] += 1
-            print(f"{outcome.status:9}{outcome.detail}", flush=True)
-    if not tally["ok"] + tally["MISMATCH"]:
-        raise IclError("Nothing could be verified. Set ICL_DATA to a folder with the datasets, or check the network.")
-    print(f"Cells that match: {tally['ok']} of {tally['ok'] + tally['MISMATCH']} (--seed {seed}).")
-    if tally["MISMATCH"]:
+    if not report(cells, items, seed, model or ()):
         raise typer.Exit(1)
 
 

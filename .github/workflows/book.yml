@@ -40,7 +40,7 @@ jobs:
           python-version: "3.x"
           check-latest: true
       - run: python -m pip install --editable '.[dev,course]'
-      - run: python -m pytest tests/cli tests/promises
+      - run: python -m pytest tests/test_icl_tools/test_cli.py tests/test_icl_tools/book tests/promises
 
   publish:
     if: github.event_name == 'push'

@@ -88,7 +88,7 @@ def _title(prose: list[nbformat.NotebookNode], otherwise: str) -> str:
     return str(lines[0].lstrip("# ")) if lines else otherwise
 
 
-def page(notebook: nbformat.NotebookNode, name: str, code: bool = True, is_chapter: bool = True) -> str:
+def page(notebook: nbformat.NotebookNode, name: str, is_chapter: bool = True) -> str:
     notebook = as_run(notebook)
     prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
     if is_chapter:
@@ -96,10 +96,10 @@ def page(notebook: nbformat.NotebookNode, name: str, code: bool = True, is_chapt
             cell.source = _LINK_INTO_BOOK.sub(r"\1", cell.source)
     removal = {
         "enabled": True,
-        "remove_cell_tags": ["remove-cell", *([] if code else ["chapter-only"])],
+        "remove_cell_tags": ["remove-cell"],
         "remove_input_tags": ["remove-input", "hide-input"],
     }
-    exporter = HTMLExporter(Config(TagRemovePreprocessor=removal), template_name="basic", exclude_input=not code)
+    exporter = HTMLExporter(Config(TagRemovePreprocessor=removal), template_name="basic")
     body, _ = exporter.from_notebook_node(notebook)
     css = (HOME / "book/_static/book.css").read_text(encoding="utf-8") + HtmlFormatter().get_style_defs(".highlight")
     head = [
@@ -109,13 +109,13 @@ def page(notebook: nbformat.NotebookNode, name: str, code: bool = True, is_chapt
     ]
     if any("$" in cell.source for cell in prose):
         head += [tag("script", Markup(script)) for script in (_MATHJAX_SETTINGS, mathjax().read_text(encoding="utf-8"))]
-    content = tag("body", _about(notebook) if code and is_chapter else "", Markup(body), class_="icl-alone")
+    content = tag("body", _about(notebook) if is_chapter else "", Markup(body), class_="icl-alone")
     return "<!doctype html>\n" + str(tag("html", tag("head", *head), content, lang="en"))
 
 
-def save(notebook: nbformat.NotebookNode, path: Path, code: bool = True, is_chapter: bool = True) -> Path:
+def save(notebook: nbformat.NotebookNode, path: Path, is_chapter: bool = True) -> Path:
     """Write `path`.ipynb and `path`.html, and return the second."""
-    texts = {".ipynb": nbformat.writes(notebook), ".html": page(notebook, path.name, code, is_chapter)}
+    texts = {".ipynb": nbformat.writes(notebook), ".html": page(notebook, path.name, is_chapter)}
     for suffix, text in texts.items():
         with replacing(path.with_name(path.name + suffix)) as file:
             file.write(text.encode())
