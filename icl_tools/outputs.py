@@ -63,6 +63,9 @@ class Outputs:
         self._record = folder / RECORDS / f"{quote(command, safe='')}.json"
         self._inputs = [path for path in inputs if path and os.path.isfile(path)]
         self._renamed: dict[str, str] = {}
+        # Read now: what another command writes during the work is not this one's to replace.
+        self._written = {entry for record in self._record.parent.glob("*.json") for entry in _read(record)}
+        self._earlier = _read(self._record)
         self._refuse_if_in_the_way(list(expected))
 
     def path(self, name: str) -> Path:
@@ -88,9 +91,6 @@ class Outputs:
             ) from error
         shutil.rmtree(scratch)
 
-    def _written_by_any_command(self) -> Record:
-        return {entry for record in self._record.parent.glob("*.json") for entry in _read(record)}
-
     def _is_input(self, name: str) -> bool:
         path = self._folder / name
         return path.is_file() and any(given.exists() and path.samefile(given) for given in self._inputs)
@@ -106,8 +106,8 @@ class Outputs:
             if parent.is_file():
                 raise IclError(f"{parent} is a file, where a folder is needed. Move it, or choose another --out.")
         names = {path.relative_to(self._folder).as_posix() for part in expected for path in self._folder.glob(part)}
-        names |= {name for name, _ in _read(self._record)}
-        written = self._written_by_any_command()
+        names |= {name for name, _ in self._earlier}
+        written = self._written
         blocked = sorted(name for name in names if not self._may_replace(name, written))
         if not blocked:
             return
@@ -138,8 +138,8 @@ class Outputs:
     def _deliver(self, scratch: Path) -> None:
         files = (path for path in scratch.rglob("*") if path.is_file())
         made = {(path.relative_to(scratch).as_posix(), _digest(path)) for path in files}
-        earlier = _read(self._record)
-        written = self._written_by_any_command() | made  # nothing is lost where a file equals its replacement
+        earlier = self._earlier
+        written = self._written | made  # nothing is lost where a file equals its replacement
         self._save_record(earlier | made)  # first, so that a command killed half way still knows its files
 
         delivered = set()

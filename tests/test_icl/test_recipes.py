@@ -50,8 +50,8 @@ def test_ten_orders(run):
 def test_a_head_ablated_by_a_hook(run):
     made = run("Ablate a head with a hook")
     assert (made["whole"]["nll"] != made["ablated"]["nll"]).all()
-    again = made["experiment"].replace(models=icl.Model(made["model"], made["tokenizer"]), seeds=1).run()
-    assert again["nll"].tolist() == made["whole"].query("seed == 1")["nll"].tolist()
+    again = made["experiment"].replace(models=icl.Model(made["model"], made["tokenizer"]), seeds=100).run()
+    assert again["nll"].tolist() == made["whole"].query("seed == 100")["nll"].tolist()
 
 
 @pytest.mark.end_to_end
@@ -60,7 +60,8 @@ def test_the_items_that_flip(run):
     test = icl.read_task("bundled-topic").test
     assert len(made["both"]) == 32 and len(made["flipped"])
     assert all(
-        (row.input, row.gold) == (test[row.item].input, test[row.item].output) for row in made["both"].itertuples()
+        (row.input, row.gold_label) == (test[row.item].input, test[row.item].output)
+        for row in made["both"].itertuples()
     )
 
 

@@ -117,3 +117,12 @@ def test_a_folder_that_is_moved_keeps_its_record(out, tmp_path):
     moved = shutil.move(out, tmp_path / "moved [1]")
     command(moved, {"page.html": "2"})
     assert contents(moved) == {"page.html": "2"}
+
+
+def test_what_another_run_of_the_command_wrote_meanwhile_is_kept(tmp_path):
+    one, other = (Outputs(tmp_path, "grade", ["marks.csv"]) for _ in range(2))
+    with pytest.warns(IclWarning, match="marks.new.csv"), other.writing() as slow:
+        (slow / "marks.csv").write_text("second")
+        with one.writing() as quick:
+            (quick / "marks.csv").write_text("first")
+    assert [(tmp_path / name).read_text() for name in ("marks.csv", "marks.new.csv")] == ["first", "second"]
