@@ -43,7 +43,7 @@ def matmul_rate(options: RunOptions) -> float:
     """Operations a second, with the kernel that the tree engine would use."""
     import torch
 
-    from icl.engines import kernels
+    from icl.engines import kernels, precision
     from icl.models.loading import choose_device
 
     place = choose_device(options.device)
@@ -51,10 +51,11 @@ def matmul_rate(options: RunOptions) -> float:
     x = torch.ones(n, n, device=place, dtype=getattr(torch, options.dtype))
     onednn = place.type == "cpu" and options.dtype == "float32" and kernels.prefers_onednn()
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < 1 and len(times) < 50):
-        start = time.perf_counter()
-        (kernels.onednn_linear(x, x) if onednn else x @ x)[0, 0].item()
-        times.append(time.perf_counter() - start)
+    with precision.pinned(place):
+        while len(times) < 2 or (sum(times) < 1 and len(times) < 50):
+            start = time.perf_counter()
+            (kernels.onednn_linear(x, x) if onednn else x @ x)[0, 0].item()
+            times.append(time.perf_counter() - start)
     return 2 * n**3 / min(times)  # the first can take three times as long, while idle cores wake
 
 
