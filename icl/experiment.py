@@ -484,6 +484,8 @@ class Plan:
         """All the scores, in the columns that are stored."""
         if by_model := self._by_model():
             self._score(by_model)
+        for job in self.jobs:
+            vars(job).pop("prompts", None)  # they take more memory than the scores, and are done with
         scores = gather([job.cell for job in self.jobs], [job.rows for job in self.jobs])
         notes.note_cuts(scores)
         notes.note_lost_demonstrations(scores)
