@@ -2,7 +2,70 @@
 
 import pandas as pd
 
-from icl_tools.book.pages.takeaways import answer, in_brief
+from icl.analysis.intervals import Estimate
+from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points
+
+PUBLISHED = "8e2cbc07"
+GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
+
+
+def published_run(
+    gap: pd.DataFrame,
+    gain: pd.DataFrame,
+    skill_gap: pd.DataFrame,
+    other_gap: pd.DataFrame,
+    mapping: pd.DataFrame,
+    prior: pd.DataFrame,
+    skills: pd.DataFrame,
+) -> None:
+    cost = {model: average(gap, model=model, method="direct") for model in (GPT2, SMALL, MEDIUM)}
+    in_skill = average(skill_gap, model=MEDIUM, method="direct")
+    assert all(one.sign > 0 for one in cost.values()) and cost[SMALL].low > 10 and cost[MEDIUM].low > 10
+    assert cost[MEDIUM].value > 0.9 * average(gain, model=MEDIUM, method="direct").value
+    answer(
+        f"Far more than the paper found. With direct scoring, random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
+        f"points, which is nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. But "
+        "that is two tasks of the four: the other two show no clear loss."
+    )
+
+    rows = gap.query("model == @MEDIUM and method == 'direct'").set_index("task")
+    by_task = {task: Estimate(*rows.loc[task, ["difference", "low", "high"]]) for task in rows.index}
+    assert by_task["trec"].low > 20 and by_task["ag_news"].low > 20
+    assert by_task["glue-sst2"].sign == 0 and by_task["tweet_eval-emotion"].sign == 0
+    levels = skills.query("model == @MEDIUM and variant == 'gold'").set_index("task")["score"]
+    assert levels[["glue-sst2", "tweet_eval-emotion"]].max() < 6
+    on_paper = averages(other_gap, method="direct")
+    assert max(on_paper).value < 5 and not any(one.sign for one in on_paper)
+    meaning(
+        f"On average over the four tasks, random labels cost SmolLM2-360M {points(cost[MEDIUM])}, SmolLM2-135M "
+        f"{points(cost[SMALL])}, and GPT-2 124M {points(cost[GPT2])}. On the paper's five tasks, the same models lose "
+        f"at most {max(on_paper).value:.0f} points, which three seeds cannot tell from nothing.",
+        f"The tasks differ widely. SmolLM2-360M loses {by_task['trec'].value:.0f} points on trec and "
+        f"{by_task['ag_news'].value:.0f} on ag_news. On glue-sst2 and tweet_eval-emotion it has hardly any skill in "
+        "this bare format, even with gold labels, and so has nothing to lose.",
+    )
+
+    for model in (SMALL, MEDIUM):
+        assert average(mapping, model=model).value > 0.7 * cost[model].value and average(mapping, model=model).sign > 0
+    assert average(mapping, model=GPT2).sign == 0 and average(prior, model=GPT2).sign > 0
+    assert average(gain, model=GPT2, method="direct").value < 0
+    meaning(
+        "For both SmolLM2 models, most of the loss is the mapping. Shuffling the labels, which keeps their "
+        f"frequencies, already costs the larger one {points(average(mapping, model=MEDIUM))}. GPT-2 124M is another "
+        f"case: it loses {points(average(prior, model=GPT2))} to the frequencies, and nothing clear to the mapping. "
+        "Nor do gold labels help it here, so random ones do it plain harm."
+    )
+
+    words = {model: average(skills, model=model, variant="english-words-gold") for model in (GPT2, SMALL, MEDIUM)}
+    assert all(one.sign > 0 for one in [*words.values(), *averages(skills, variant="flipped")])
+    assert all(one.value < average(skills, model=model, variant="gold").value / 2 for model, one in words.items())
+    assert max(words.values()) == words[SMALL]
+    meaning(
+        "From 16 examples, these models hardly learn a new rule. Under flipped labels, each keeps some skill at the "
+        "true answers, so none follows the flipped ones. With random words for classes, each has a little skill, "
+        "which can only have come from the pairs. It is less than half of its skill with the real words, and at best "
+        f"{points(words[SMALL])}, for SmolLM2-135M."
+    )
 
 
 def any_run(gap: pd.DataFrame) -> None:
