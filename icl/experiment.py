@@ -36,18 +36,16 @@ from icl.prompts import SEPARATORS, Layout, Prompts
 from icl.protocols import PROTOCOLS
 from icl.scoring import Request
 from icl.selections import Selection, selection_named
-from icl.store.keys import keys_of
+from icl.store.finding import UNSTORED, Finder
 from icl.store.published import Ingredient, Published, published
 from icl.store.rows import Rows, gather
 from icl.store.scores import Store
-from icl.store.trials import Trial
 from icl.tasks import Corpus, Task
 from icl.templates import MANUAL, TEMPLATES, Template, as_template
 from icl.variants import Variant, variant_named
 
 PerModel = Mapping[str, Mapping[str, Any]]
 PAPER_METHOD = {"classification": "channel", "multi-choice": "direct"}
-UNSTORED = ""  # the key of scores that are not kept
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} tokens, {remaining} left"
 
 
@@ -385,64 +383,11 @@ class Plan:
         book: Published | None = None,
         download_weights: bool = True,
     ) -> None:
-        self.options, self.book, self.store = options, book or published(), Store()
-        self.jobs = jobs_of(experiments, options.dtype, self.book)
-        self._download_weights = download_weights
-        self._unlike_published: set[Ingredient] = set()
-        served = dict.fromkeys(job.model for job in self.jobs if isinstance(job.model, ServedCheckpoint))
-        self._trials: dict[object, Trial] = {model: Trial(model, self.store) for model in served}
-        for job in self.jobs:
-            if job.data.is_loaded and job.data.is_built_in:
-                self._compare({("tasks", job.cell.task): job.task.fingerprint})
-
-        # Loading for one job may show that a model or dataset is not the published one, which reopens other jobs.
-        waiting = [job for job in self.jobs if not self._take_published(job)]
-        while waiting:
-            for job in waiting:  # whatever can be refused is, before any model's weights are fetched
-                job.prompts.draw_for(job.items[0])
-            for job in waiting:
-                self._find_stored(job)
-            waiting = [job for job in self.jobs if not job.keys and self._published(job) is None]
-        for job in self.jobs:
-            if job.keys and (scores := self._published(job)) is not None:
-                job.rows.add(scores, job.items)
-        for model, trial in self._trials.items():
-            trial.check_answered(is_needed=model in self._by_model())
-
-    def _compare(self, fingerprints: dict[Ingredient, str]) -> None:
-        for ingredient in self.book.differences(fingerprints) - self._unlike_published:
-            self._unlike_published.add(ingredient)
-            self.book.note_difference(*ingredient)
-
-    def _published(self, job: Job) -> np.ndarray | None:
-        if self.options.fresh or not (job.data.is_built_in and isinstance(job.model, Checkpoint)):
-            return None
-        return None if self._unlike_published & job.ingredients(self.book).keys() else self.book.find(job.cell)
-
-    def _take_published(self, job: Job) -> bool:
-        """Whether all the job's items are published. It then needs no dataset and no model."""
-        if (scores := self._published(job)) is None:
-            return False
-        items = job.sample.among(scores, split_size=self.book.manifest["tasks"][job.cell.task]["items"])
-        if items:
-            job.rows = Rows(items)
-            job.rows.add(scores, items)
-        return bool(items)
-
-    def _find_stored(self, job: Job) -> None:
-        job.rows = Rows(job.items)
-        # A model in memory has no fingerprint. Weights that are not here have no scores, so an estimate needs none.
-        if not isinstance(job.model, Checkpoint) or not (self._download_weights or job.model.has_weights):
-            job.keys = {UNSTORED: job.items}
-            return
-        fingerprints = {ingredient: find() for ingredient, find in job.ingredients(self.book).items()}
-        self._compare(fingerprints)
-        find_keys = self._trials[job.model].keys_of if job.is_served else keys_of
-        job.keys = find_keys(job.prompts, job.items, fingerprints.values())
-        if not self.options.fresh:
-            for key, items in job.keys.items():
-                for scores in self.store.find(key, job.cell, job.data.is_built_in):
-                    job.rows.add(scores, items)
+        book = book or published()
+        self.options, self.store = options, Store()
+        self.jobs = jobs_of(experiments, options.dtype, book)
+        self._finder = Finder(book, self.store, options.fresh, download_weights)
+        self._finder.find(self.jobs)
 
     def _by_model(self) -> dict[Checkpoint | Snapshot, list[Job]]:
         """The unfinished jobs. Those that differ only in k are neighbours, since their prompts begin alike."""
@@ -467,18 +412,10 @@ class Plan:
 
     def run(self) -> pd.DataFrame:
         scores = self.complete()[SCORES]
-        revisions = {job.cell.model: self._revision(job) for job in {job.cell.model: job for job in self.jobs}.values()}
+        one_of_each = {job.cell.model: job for job in self.jobs}
+        revisions = {model: self._finder.revision(job) for model, job in one_of_each.items()}
         scores.attrs["revisions"] = {model: commit for model, commit in revisions.items() if commit}
         return scores
-
-    def _revision(self, job: Job) -> str | None:
-        """The commit behind the scores, if the model is of the Hub."""
-        if not isinstance(job.model, Checkpoint):
-            return None
-        if job.keys:
-            return job.model.revision
-        revision: str | None = self.book.manifest["models"][self.book.name_of(job.cell.model)].get("revision")
-        return revision
 
     def complete(self) -> pd.DataFrame:
         """All the scores, in the columns that are stored."""

@@ -24,8 +24,8 @@ def published_run(
     assert cost[MEDIUM].value > 0.9 * average(gain, model=MEDIUM, method="direct").value
     answer(
         f"Far more than the paper found. With direct scoring, random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
-        f"points, which is nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. But "
-        "that is two tasks of the four: the other two show no clear loss."
+        f"points, which is nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. That "
+        "average comes from two of the four tasks: the other two show no clear loss."
     )
 
     rows = gap.query("model == @MEDIUM and method == 'direct'").set_index("task")

@@ -94,6 +94,13 @@ def _forest(titles: list[str], tables: list[pd.DataFrame]) -> Figure:
             figure.rows += (table,)
             figure.cites_paper |= not table["is_ours"].all()
             figure.description += f"Dot plot. {frames.readings(title, table['task'], table['difference'])} "
+        first_of_metric: dict[str, Axes] = {}
+        for axes, table in zip(panels, tables, strict=True):  # panels of one metric are compared, so share a scale
+            first = first_of_metric.setdefault(frames.metric_name(table[table["is_ours"]]), axes)
+            if first is not axes:
+                axes.sharex(first)
+        for axes in panels:
+            axes.autoscale(axis="x")
     return figure
 
 

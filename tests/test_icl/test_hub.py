@@ -14,8 +14,8 @@ from servers import against, closed_address, hub, serve
 import icl
 from icl.common.hub import CONVERTED, HATE_SPEECH, PHRASEBANK
 from icl.models.checkpoint import Checkpoint
-from icl.models.names import PAPER_MODELS, Source
 from icl.models.loading import load_model
+from icl.models.names import PAPER_MODELS, Source
 from icl.models.options import RunOptions
 from icl.scoring import PlainScorer, Request
 from icl.tasks import CATALOGUE, Classes, Entry

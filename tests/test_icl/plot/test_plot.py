@@ -158,3 +158,13 @@ def test_seaborn_takes_the_books_colours_and_those_of_ones_own_variants():
 @pytest.mark.end_to_end
 def test_importing_icl_loads_no_library_that_draws_or_scores():
     assert python("-c", "import sys, icl; print({'matplotlib', 'seaborn', 'torch'} & set(sys.modules))") == "set()\n"
+
+
+def test_panels_of_one_metric_share_a_scale_that_holds_every_interval():
+    gap = icl.compare(icl.Experiment(tasks="ablation", seeds=[100, 13, 21]).run(), "gold", "random")
+    limits = {}
+    for axes in plot.by_task(gap).axes:
+        limits.setdefault(axes.get_title().splitlines()[0].lower(), set()).add(axes.get_xlim())
+    for kind, rows in gap.groupby("kind"):
+        [(left, right)] = limits[kind]
+        assert left < rows["low"].min() and rows["high"].max() < right

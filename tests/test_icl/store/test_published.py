@@ -164,3 +164,9 @@ def test_the_readmes_headline_is_what_the_results_say():
     assert f"freshly drawn ones {fresh[0].value:.1f} to {fresh[1].value:.1f}" in readme
     off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
     assert f"all {len(off)} bars are within {math.ceil(off.max())} points" in readme
+
+    medium = icl.Experiment(
+        models="HuggingFaceTB/SmolLM2-360M", tasks="classic", methods="direct", variants="gold,random"
+    )
+    [cost] = averages(icl.compare(medium.replace(seeds=[*medium.seeds, *range(101, 106)]).run(), "gold", "random"))
+    assert f"cost SmolLM2-360M {cost.value:.0f} points with direct scoring" in readme
