@@ -318,7 +318,7 @@ def test_nan_stops_the_run_and_is_never_stored(experiment, stand_in, store):
 def test_what_does_not_apply_is_left_out_aloud(experiment):
     with pytest.warns(icl.IclWarning, match="true-distribution needs classes.*bundled-questions"):
         assert experiment.replace(tasks="bundled", variants="true-distribution").prompts()["task"].nunique() == 2
-    with pytest.raises(icl.IclError, match="very texts of ag_news.*another corpus"):
+    with pytest.raises(icl.IclError, match=r"very texts of ag_news.*another corpus"):
         experiment.replace(tasks="ag_news", variants="ood").run()
     with pytest.raises(icl.IclError, match="no manual template for dream"):
         experiment.replace(tasks="dream", templates="manual").run()
