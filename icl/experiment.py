@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pydantic import BeforeValidator, InstanceOf
 from tqdm import tqdm
 
@@ -440,7 +441,8 @@ class Plan:
                 with open_engine(model, self.options) as engine:
                     for (job, key, columns), nll in engine.score_batches(_batches(jobs, engine.batch_size)):
                         _check_finite(job.cell, nll)
-                        scores = pd.DataFrame(job.cell._asdict() | columns | {"nll": nll})
+                        of_cell = {name: pa.repeat(value, len(nll)) for name, value in job.cell._asdict().items()}
+                        scores = pa.table(of_cell | columns | {"nll": nll})
                         if key != UNSTORED:
                             self.store.keep(key, scores)
                         job.rows.add(scores, job.keys[key])

@@ -41,7 +41,14 @@ class Tokenizer:
 
     def _bare(self, text: str) -> Ids:
         """No special token is added, and text that looks like one stays text."""
-        return tuple(self.backend(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids)
+        if not self.backend.is_fast:
+            return tuple(self.backend.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
+        # Asked directly, it takes half the time. transformers sets these three for itself before each call of its own.
+        fast = self.backend.backend_tokenizer
+        fast.no_truncation()
+        fast.no_padding()
+        fast.encode_special_tokens = True
+        return tuple(fast.encode_batch_fast([text], add_special_tokens=False)[0].ids)
 
     def _encode(self, text: str) -> Ids:
         if self._newline_is_eos and "\n" in text:

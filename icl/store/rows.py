@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from icl.cells import CELL, Cell
 from icl.store.scores import STORED
@@ -21,7 +22,7 @@ class Rows:
     items: list[int]
     batches: list[np.ndarray] = field(default_factory=list)  # oldest first
 
-    def add(self, scores: pd.DataFrame | np.ndarray, items: list[int]) -> None:
+    def add(self, scores: pd.DataFrame | pa.Table | np.ndarray, items: list[int]) -> None:
         """Keep the rows of these items."""
         wanted = np.isin(scores["item"], items)
         batch = np.empty(wanted.sum(), _ROW)

@@ -25,9 +25,9 @@ _OWN_NAME = re.compile(r"\d+-[0-9a-f]{8}\.parquet")
 _SETTINGS = ["dtype", "variant", "method", "separators", "k", "seed", "protocol", "selection"]  # other names may change
 
 
-def write_table(path: Path, scores: pd.DataFrame, key: str = "") -> None:
+def write_table(path: Path, scores: pd.DataFrame | pa.Table, key: str = "") -> None:
     metadata = {"icl.format": str(FORMAT)} | ({"icl.identity": key} if key else {})
-    table = pa.Table.from_pandas(scores[STORED], preserve_index=False).replace_schema_metadata(metadata)
+    table = pa.table({name: scores[name] for name in STORED}, metadata=metadata)
     with replacing(path) as file:
         pq.write_table(table, file, compression="zstd", write_page_checksum=True)
 
@@ -92,7 +92,7 @@ class Store:
                 warn(f"The score file {path} is damaged. It is set aside as .damaged, and its items are scored again.")
         return batches
 
-    def keep(self, key: str, scores: pd.DataFrame) -> None:
+    def keep(self, key: str, scores: pd.DataFrame | pa.Table) -> None:
         try:
             name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
             write_table(self._folder(key) / name, scores, key)
