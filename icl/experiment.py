@@ -267,10 +267,10 @@ class Job:
 
     @cached_property
     def prompts(self) -> Prompts:
-        is_chat = self.template.chat
+        task, is_chat = self.task, self.template.chat
         tokenizer = self.model.chat_tokenizer if is_chat else self.model.tokenizer
-        layout = (ChatLayout if is_chat else Layout).of(self.cell, self.task, tokenizer, self.template)
-        return Prompts(self.cell, self.task, tokenizer, layout, self.selection, self.variant, self.load_corpus)
+        layout = (ChatLayout if is_chat else Layout).of(self.cell, task, tokenizer, self.template)
+        return Prompts(self.cell, task, tokenizer, layout, self.selection, self.variant, self.load_corpus)
 
     @property
     def is_served(self) -> bool:

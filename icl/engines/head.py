@@ -16,6 +16,7 @@ SLICE = 512  # tokens of the vocabulary
 def give_float32(model: Any) -> None:
     """A half-precision model's logits are no longer rounded. GPT-2's lie near -67, where bfloat16 steps by 0.5."""
     layer = model.get_output_embeddings()
+    layer = getattr(layer, "base_layer", layer)  # an adapter keeps the type of the layer that it wraps
     if isinstance(layer, torch.nn.Linear) and layer.weight.dtype in (torch.bfloat16, torch.float16):
         # Where accelerate has spread a model over devices, its own `forward` fetches the weights and calls this one.
         setattr(layer, "_old_forward" if hasattr(layer, "_old_forward") else "forward", partial(_in_float32, layer))

@@ -9,10 +9,12 @@ import pytest
 import torch
 from conftest import python
 from safetensors.torch import load_file, save_file
+from tiny_models import tiny
 from transformers import AutoModelForCausalLM
 
 import icl
 from icl.engines import kernels
+from icl.engines.head import give_float32
 
 SMALL = icl.Experiment(tasks="bundled-sentiment", variants="gold", ks=2, seeds=1, n_eval=2)
 pytestmark = pytest.mark.filterwarnings("error::icl.IclWarning", "ignore::UserWarning:peft")
@@ -153,3 +155,12 @@ def test_rays_workers_get_the_base_and_the_adapter(save_tiny, tmp_path):
     settings = {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}', "RAY_worker_niceness": 0, "HF_ASSETS_CACHE": tmp_path / "w"}
     there = python("-P", "-c", RAY_SCRIPT, folder, base, ICL_CACHE=tmp_path / "other", **settings)
     assert json.loads(there.splitlines()[-1]) == pytest.approx(here, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # peft remarks on the tied embeddings
+def test_an_adapted_output_layer_gives_float32_too():
+    lora = peft.LoraConfig(task_type="CAUSAL_LM", target_modules=["lm_head"], init_lora_weights=False)
+    adapted = peft.get_peft_model(tiny("llama").to(torch.bfloat16), lora)
+    give_float32(adapted)
+    logits = adapted(torch.tensor([[1, 2, 3]])).logits
+    assert logits.dtype == torch.float32 and not logits.equal(logits.bfloat16().float())

@@ -301,6 +301,7 @@ def test_the_plot_of_the_sweep_draws_each_interval_from_low_to_high(week, monkey
     monkeypatch.setattr(icl.Experiment, "run", lambda _: None)
     monkeypatch.setattr(icl, "summarise", lambda _: summary)
     monkeypatch.setattr(icl, "compare", lambda *_: summary.assign(difference=0))
+    plt.close("all")  # which other tests may have drawn on
     variables = {}
     for cell in solution(week("demonstrations")).cells:
         if cell.cell_type == "code" and "grader" not in cell.source:
