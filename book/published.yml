@@ -9,7 +9,6 @@ label_prior:
   models: *both
 learnable_tasks:
   models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M]
-  methods: [direct]
   beside: [ablation]
 practice:
   models: *both

@@ -20,7 +20,7 @@ from icl.experiment import Experiment, Job, Plan, jobs_of
 from icl.models.checkpoint import Checkpoint
 from icl.models.options import RunOptions
 from icl.store.published import Published
-from icl.store.scores import FORMAT, STORED, read_table, write_table
+from icl.store.scores import FORMAT, read_table, write_table
 from icl.tasks import PAPER
 from icl_tools.grid import read_grid
 from scripts.machine import describe_machine
@@ -31,6 +31,17 @@ def _score(experiment: Experiment, folder: Path) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Test items were cut", IclWarning)  # the results record which
         return Plan([experiment], RunOptions(device="cpu"), Published(folder)).complete()
+
+
+def _is_published(book: Published, name: str, parts: list[Experiment]) -> bool:
+    """Whether the file of this name holds just these experiments' scores."""
+    if name not in book.manifest["files"]:
+        return False
+    plan = Plan(parts, RunOptions(device="cpu"), book, download_weights=False)
+    if any(job.keys for job in plan.jobs):
+        return False
+    with warnings.catch_warnings(action="ignore", category=IclWarning):
+        return bool(read_table(book.folder / name).equals(plan.complete()))
 
 
 def _record(book: Published, name: str, scores: pd.DataFrame, jobs: list[Job]) -> None:
@@ -57,20 +68,20 @@ def _record(book: Published, name: str, scores: pd.DataFrame, jobs: list[Job]) -
 def publish(path: Path, workers: int) -> None:
     """Score each step, one process to a core, and write it beside `path`. Finished work is never done again."""
     folder = path.parent
+    published = Published(folder)
     os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # for the workers
     with ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn")) as pool:
         for step, experiments in read_grid(path).items():
             parts = [whole.replace(tasks=task) for whole in experiments for task in whole.tasks]
-            scores = pd.concat(tqdm(pool.map(_score, parts, [folder] * len(parts)), desc=step, total=len(parts)))
-            published, name = Published(folder), f"{step}.parquet"
-            if name in published.manifest["files"] and read_table(folder / name).equals(
-                scores[STORED].reset_index(drop=True)
-            ):
+            name = f"{step}.parquet"
+            if _is_published(published, name, parts):
                 continue
+            scores = pd.concat(tqdm(pool.map(_score, parts, [folder] * len(parts)), desc=step, total=len(parts)))
             _record(published, name, scores, jobs_of(parts, book=published))
             write_table(folder / name, scores)
             with replacing(folder / "manifest.json") as file:
                 file.write(json.dumps(published.manifest, indent=2).encode() + b"\n")
+            published = Published(folder)
 
 
 if __name__ == "__main__":

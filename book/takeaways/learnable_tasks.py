@@ -2,10 +2,11 @@
 
 import pandas as pd
 
+import icl
 from icl.analysis.intervals import Estimate
 from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points
 
-PUBLISHED = "8e2cbc07"
+PUBLISHED = "085ee80e"
 GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
 
 
@@ -22,10 +23,12 @@ def published_run(
     in_skill = average(skill_gap, model=MEDIUM, method="direct")
     assert all(one.sign > 0 for one in cost.values()) and cost[SMALL].low > 10 and cost[MEDIUM].low > 10
     assert cost[MEDIUM].value > 0.9 * average(gain, model=MEDIUM, method="direct").value
+    channel = {model: average(gap, model=model, method="channel") for model in cost}
+    assert all(one.sign > 0 and one.low < 5 < one.high for one in channel.values())
     answer(
-        f"Far more than the paper found. With direct scoring, random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
-        f"points, which is nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. That "
-        "average comes from two of the four tasks: the other two show no clear loss."
+        f"With direct scoring, far more than the paper found. Random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
+        f"points, nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. With channel "
+        f"scoring they cost only {channel[MEDIUM].value:.0f}."
     )
 
     rows = gap.query("model == @MEDIUM and method == 'direct'").set_index("task")
@@ -36,13 +39,29 @@ def published_run(
     assert levels[["glue-sst2", "tweet_eval-emotion"]].max() < 6
     on_paper = averages(other_gap, method="direct")
     assert max(on_paper).value < 5 and not any(one.sign for one in on_paper)
+    sixteen = icl.Experiment(models=GPT2, tasks="paper", kinds="classification", methods="direct").run()
+    on_sixteen = average(icl.compare(sixteen, "gold", "random"))
+    assert abs(on_sixteen.value - cost[GPT2].value) < 1
     meaning(
-        f"On average over the four tasks, random labels cost SmolLM2-360M {points(cost[MEDIUM])}, SmolLM2-135M "
+        f"With direct scoring, on average over the four tasks, random labels cost SmolLM2-360M "
+        f"{points(cost[MEDIUM])}, SmolLM2-135M "
         f"{points(cost[SMALL])}, and GPT-2 124M {points(cost[GPT2])}. On the paper's five tasks, the same models lose "
-        f"at most {max(on_paper).value:.0f} points, which three seeds cannot tell from nothing.",
+        f"at most {max(on_paper).value:.0f} points, which three seeds cannot tell from nothing. For "
+        "GPT-2 124M, though, the choice of tasks may not be the reason: on all 16 of the paper's classification tasks, "
+        f"it loses {on_sixteen.value:.0f} points too.",
         f"The tasks differ widely. SmolLM2-360M loses {by_task['trec'].value:.0f} points on trec and "
         f"{by_task['ag_news'].value:.0f} on ag_news. On glue-sst2 and tweet_eval-emotion it has hardly any skill in "
         "this bare format, even with gold labels, and so has nothing to lose.",
+    )
+
+    channel_gain = average(gain, model=MEDIUM, method="channel")
+    channel_skill = average(skill_gap, model=MEDIUM, method="channel")
+    assert channel[MEDIUM].value < channel_gain.value / 3 and channel_skill.sign > 0
+    meaning(
+        "With channel scoring, much of the paper's lesson survives. Demonstrations give SmolLM2-360M "
+        f"{channel_gain.value:.0f} points, and random labels take back only {points(channel[MEDIUM])}, or "
+        f"{channel_skill.value:.1f} in skill. All three models lose something, but this run cannot tell whether that "
+        "is more than the paper's 5 points."
     )
 
     for model in (SMALL, MEDIUM):
@@ -50,10 +69,10 @@ def published_run(
     assert average(mapping, model=GPT2).sign == 0 and average(prior, model=GPT2).sign > 0
     assert average(gain, model=GPT2, method="direct").value < 0
     meaning(
-        "For both SmolLM2 models, most of the loss is the mapping. Shuffling the labels, which keeps their "
-        f"frequencies, already costs the larger one {points(average(mapping, model=MEDIUM))}. GPT-2 124M is another "
-        f"case: it loses {points(average(prior, model=GPT2))} to the frequencies, and nothing clear to the mapping. "
-        "Nor do gold labels help it here, so random ones do it plain harm."
+        "For both SmolLM2 models, most of the loss in direct scoring is the mapping. Shuffling the labels, "
+        f"which keeps their frequencies, already costs the larger one {points(average(mapping, model=MEDIUM))}. "
+        f"GPT-2 124M is another case: it loses {points(average(prior, model=GPT2))} to the frequencies, and nothing "
+        "clear to the mapping. Nor do gold labels help it here, so random ones do it plain harm."
     )
 
     words = {model: average(skills, model=model, variant="english-words-gold") for model in (GPT2, SMALL, MEDIUM)}

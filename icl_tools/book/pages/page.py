@@ -1,6 +1,7 @@
 """A chapter's furniture: notes, captioned figures, and the code that it explains."""
 
 import inspect
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -92,9 +93,16 @@ def table(frame: pd.DataFrame, caption: str, digits: int = 1) -> None:
     show(html.table(head, ([cell(value) for value in row] for row in frame.to_numpy(object)), caption))
 
 
+def _without_annotations(function: Any) -> str:
+    """Its code as a reader can paste it, since the annotations name types that the reader has not imported."""
+    code = textwrap.dedent(inspect.getsource(function))
+    plain = f"def {function.__name__}({', '.join(inspect.signature(function).parameters)}):\n"
+    return re.sub(r"def .*?:\n", plain, code, count=1, flags=re.DOTALL)
+
+
 def source(*functions: Any) -> None:
     """The code that really runs, so that the page cannot drift from it."""
-    code = "\n\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
+    code = "\n\n".join(map(_without_annotations, functions))
     display(Markdown(f"```python\n{code}```"))
 
 

@@ -45,7 +45,7 @@ def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[
         setting += "*"
     setting += _scope(row["task"], row["tasks"])
     unit = "%" if len(claim.sides) == 1 else ""
-    flag = tag("small", " below guessing") if row["below_guessing"] else ""
+    flag = tag("div", tag("small", "below guessing")) if row["below_guessing"] else ""
     return [setting, interval(row, "value", signed=not unit, unit=unit), _badge(row["verdict"]) + flag]
 
 

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 import icl
-from icl_tools.book.pages import html, live, tables, verdicts
+from icl_tools.book.pages import html, live, tables, variant_source, verdicts
 
 MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
 
@@ -40,3 +42,13 @@ def test_a_chapter_with_many_verdicts_shows_a_row_for_each_claim_first(shown):
 def test_a_prompts_caption_says_what_stands_between_its_pairs(model, shown, separators, said):
     live.prompts(icl.Experiment(models=model, separators=separators), ["gold"], n_eval=1)
     assert said in shown[-1]
+
+
+def test_a_variant_that_a_chapter_prints_can_be_pasted_and_run(monkeypatch):
+    printed = []
+    monkeypatch.setattr("icl_tools.book.pages.page.display", lambda shown: printed.append(shown.data))
+    variant_source("random", "ood")
+    exec(printed[0].removeprefix("```python").removesuffix("```"), pasted := {"replace": replace})
+    experiment = icl.Experiment(tasks="bundled-topic", variants=["ood", {"mine": pasted["ood"]}], seeds=1, n_eval=1)
+    ids = experiment.prompts().groupby("variant")["ids"].agg(list)
+    assert ids["mine"] == ids["ood"]
