@@ -227,12 +227,16 @@ def test_a_dry_run_counts_the_tokens_that_are_sent(model):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_does_not_wait_for_a_stalled_server():
     script = """
-import signal, sys
+import atexit, signal, sys, threading, time
 from icl.scoring import Request
 from icl.models.names import Server, Source
 from icl.models.server import ServedCheckpoint
 from icl.engines.served import ServedScorer
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# The system may hand a signal to any thread. Here it is never the main one, whose wait it would cut short.
+threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+atexit.register(signal.pthread_sigmask, signal.SIG_UNBLOCK, [signal.SIGINT])
 served = ServedCheckpoint(Source("m", server=Server(sys.argv[1] + "/completions", "m")))
 ServedScorer(served).score([Request((1,), (2,))] * 50)
 """
