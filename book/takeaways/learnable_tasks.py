@@ -28,7 +28,7 @@ def published_run(
     answer(
         f"With direct scoring, far more than the paper found. Random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
         f"points, nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. With channel "
-        f"scoring they cost only {channel[MEDIUM].value:.0f}."
+        f"scoring they cost only {channel[MEDIUM].value:.1f}."
     )
 
     rows = gap.query("model == @MEDIUM and method == 'direct'").set_index("task")

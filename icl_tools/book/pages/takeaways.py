@@ -12,6 +12,7 @@ Each argument is the notebook's variable of that name, as its last cell before t
 import hashlib
 import inspect
 import runpy
+import warnings
 from typing import Any
 
 import pandas as pd
@@ -20,7 +21,7 @@ from icl.analysis.intervals import Estimate
 from icl.analysis.pairing import AVERAGE
 from icl.analysis.summaries import compare
 from icl.cells import CELL, DEFAULTS, with_defaults
-from icl.common.errors import IclError
+from icl.common.errors import IclError, IclWarning
 from icl.common.files import HOME
 from icl.common.words import count, number, side
 from icl.plot.paper import by_its_own_draw
@@ -46,7 +47,10 @@ def conclude(name: str, variables: dict[str, Any]) -> None:
             arguments[needed] = variables[needed]
         elif argument.default is argument.empty:
             raise IclError(f"{file} needs the variable {needed!r}. Define it in the notebook, or edit that file.")
-    function(**arguments)
+    with warnings.catch_warnings():
+        if is_published:  # its words may draw on other published scores, whose notes are not about this page
+            warnings.simplefilter("ignore", IclWarning)
+        function(**arguments)
 
 
 def design(scores: pd.DataFrame) -> str:
