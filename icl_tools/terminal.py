@@ -4,7 +4,7 @@ import codecs
 import io
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -28,8 +28,8 @@ def _allow_any_character() -> None:
             stream.reconfigure(errors="nearest-ascii")
 
 
-def _print_each_note_once() -> None:
-    show_other = warnings.showwarning
+def show_each_note_once(show_note: Callable[[str], None], show_other: Callable[..., None]) -> None:
+    """From here on, each of the package's warnings goes to `show_note` once, and any other to `show_other`."""
     seen: set[str] = set()
 
     def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
@@ -37,7 +37,7 @@ def _print_each_note_once() -> None:
             show_other(message, category, *where, **more)
         elif str(message) not in seen:
             seen.add(str(message))
-            print(f"Note: {message}", file=sys.stderr)
+            show_note(str(message))
 
     warnings.showwarning = show
 
@@ -46,7 +46,7 @@ def _print_each_note_once() -> None:
 def plain_messages() -> Iterator[None]:
     """The exit status is 2 for a mistake that the user can mend, and 1 for a notebook that has failed."""
     _allow_any_character()
-    _print_each_note_once()
+    show_each_note_once(lambda note: print(f"Note: {note}", file=sys.stderr), warnings.showwarning)
     try:
         yield
     except SystemExit as stop:

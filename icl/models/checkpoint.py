@@ -19,7 +19,7 @@ from tqdm import tqdm
 from icl.common.errors import IclError, brief
 from icl.common.files import fingerprint, replacing
 from icl.common.hub import hub_answers
-from icl.models.names import PAPER_MODELS, Source, source
+from icl.models.names import PAPER_MODELS, Source, separators_for, source
 from icl.models.tokenizer import Tokenizer
 
 _CONFIG, _TOKENIZER = "config.json", ["tokenizer.json", "tokenizer_config.json"]
@@ -237,7 +237,7 @@ class Checkpoint:
     def separators(self) -> str:
         if named := self.source.separators or self.base.source.separators:
             return named
-        return "space" if self.base._settings(_CONFIG).get("model_type") == "gpt2" else "newline"
+        return separators_for(self.base._settings(_CONFIG).get("model_type"))
 
     def _own_tokenizer(self) -> Tokenizer:
         from icl.models import adapters

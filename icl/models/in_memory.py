@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from icl.common.errors import IclError
+from icl.models.names import separators_for
 from icl.models.tokenizer import Tokenizer
 from icl.scoring import PlainScorer, Request
 
@@ -54,7 +55,7 @@ class Snapshot:
             raise IclError(f"{name} has no output layer, so it does not predict text. Use AutoModelForCausalLM.")
         self.tokenizer = Tokenizer(backend, architecture.window_of(model.config))
         architecture.check_embeddings(model, self.tokenizer, name)
-        self.separators = "space" if model.config.model_type == "gpt2" else "newline"
+        self.separators = separators_for(model.config.model_type)
         self._is_checked = False
 
     @property

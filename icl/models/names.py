@@ -44,6 +44,11 @@ PAPER_MODELS = {
 }
 
 
+def separators_for(model_type: str | None) -> str:
+    """Of a model that is not among the paper's, which gives GPT-2 spaces and most others newlines."""
+    return "space" if model_type == "gpt2" else "newline"
+
+
 def _is_folder(name: str) -> bool:
     """A folder comes before the Hub, as in transformers. It takes a name from the paper only if it holds a model."""
     folder = Path(os.path.expanduser(name))

@@ -20,6 +20,7 @@ from icl.common.words import number
 from icl_tools.book.pages import html
 from icl_tools.book.pages.html import show, tag
 from icl_tools.book.pages.words import provenance
+from icl_tools.terminal import show_each_note_once
 
 _DRAWN = [
     *("model", "method", "kind", "task", "template", "k", "variant", "comparison", "metric", "calibrated"),
@@ -28,19 +29,14 @@ _DRAWN = [
 _show_in_terminal = warnings.showwarning
 
 
+def _show_note(note: str) -> None:
+    show(tag("p", note, class_="icl-note"), metadata={html.NOTE: note})
+
+
 def _show_notes() -> None:
     """From here on, each of the package's warnings appears once, as a note on the page."""
-    seen: set[str] = set()
-
-    def show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if category is not IclWarning:
-            _show_in_terminal(message, category, *where, **more)
-        elif str(message) not in seen:
-            seen.add(str(message))
-            show(tag("p", message, class_="icl-note"), metadata={html.NOTE: str(message)})
-
     warnings.simplefilter("always", IclWarning)
-    warnings.showwarning = show_warning
+    show_each_note_once(_show_note, _show_in_terminal)
 
 
 def begin() -> None:
