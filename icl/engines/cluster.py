@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from unittest import mock
 
+from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
 from icl.common.errors import IclError, IclWarning, brief, warn
@@ -86,10 +87,11 @@ class Worker:
         if not self._files:
             raise IclError(f"A worker's {self._source.repo} differs from the driver's. Clear it from both Hub caches.")
         folder = cached_assets_path("icl", self._fingerprint)
-        for name, content in self._files.items():
-            if not (folder / name).is_file():
-                with replacing(folder / name) as file:
-                    file.write(ray.get(content))
+        with FileLock(f"{folder}.lock"):  # or a second worker might replace a file that the first is already reading
+            for name, content in self._files.items():
+                if not (folder / name).is_file():
+                    with replacing(folder / name) as file:
+                        file.write(ray.get(content))
         return Checkpoint(replace(self._source, repo=str(folder)))
 
     def start(self) -> None:

@@ -1,12 +1,18 @@
 """A real local Ray cluster, in a process of its own."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import python
 from servers import closed_address
 
 import icl
+from icl.engines import cluster
+from icl.models.checkpoint import Checkpoint
+from icl.models.names import Source
+from icl.models.options import RunOptions
 
 pytest.importorskip("ray")
 pytestmark = pytest.mark.end_to_end
@@ -81,6 +87,23 @@ def test_two_workers_of_a_shared_cluster_equal_one_process_though_one_is_killed(
     assert seen["writes"] == 30  # each cell once, and by the driver
     assert set(seen["listening"]) <= {"127.0.0.1", "::ffff:127.0.0.1"} and seen["listening"]
     assert "dashboard.py" not in seen["commands"]
+
+
+def test_workers_on_one_machine_write_each_file_of_a_model_once(model, tmp_path, monkeypatch):
+    sent, fetched = Checkpoint(Source(model)), []
+
+    def slowly(file):
+        fetched.append(file)
+        time.sleep(0.05)
+        return file.read_bytes()
+
+    monkeypatch.setattr("ray.get", slowly)
+    monkeypatch.setattr(cluster, "cached_assets_path", lambda *names: tmp_path / "copy")
+    files = {file.name: file for file in sent.files}
+    worker = cluster.Worker(Source(str(tmp_path)), sent.fingerprint, files, RunOptions())
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: worker._checkpoint(), range(2)))
+    assert sorted(fetched) == sorted(sent.files)
 
 
 def test_a_client_address_without_rays_client_names_the_extra(model, monkeypatch):
