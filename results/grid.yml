@@ -187,3 +187,20 @@ steps:
   smollm2-360m-seeds-111:
     - {<<: *more-channel, seeds: [111, 112, 113, 114, 115]}
     - {<<: *more-direct, seeds: [111, 112, 113, 114, 115]}
+
+  # Retrieval. The first step is the notebook's default run, and the others are the book's. `sampled` is scored above,
+  # but for financial_phrasebank.
+  smollm2-retrieval:
+    - &retrieval
+      models: [HuggingFaceTB/SmolLM2-135M]
+      tasks: [classic]
+      methods: [direct]
+      selections: [balanced, nearest]
+      variants: [gold, random]
+  smollm2-360m-retrieval-news:
+    - &retrieval-360m {<<: [*retrieval, *medium], models: [HuggingFaceTB/SmolLM2-360M], tasks: [ag_news, trec]}
+  smollm2-360m-retrieval-feelings:
+    - {<<: *retrieval-360m, tasks: [glue-sst2, tweet_eval-emotion]}
+  smollm2-360m-retrieval-paper:
+    - {<<: *retrieval-360m, tasks: [poem_sentiment, tweet_eval-hate]}
+    - {<<: *retrieval-360m, tasks: [financial_phrasebank], selections: [sampled, balanced, nearest]}
