@@ -1,5 +1,6 @@
 """Names and numbers, worded the same way everywhere."""
 
+import re
 from collections.abc import Iterable
 from math import isnan
 from pathlib import PurePath
@@ -13,9 +14,9 @@ _MODELS = {
     "gpt2-large": "GPT-2 Large",
     "openai-community/gpt2-large": "GPT-2 Large",
 }
-_VARIANTS = {
+_SIDES = {
     "none": "no demonstrations",
-    "gold": "gold labels",
+    "gold": "correct labels",
     "random": "random labels",
     "ood": "unrelated inputs",
     "english-words": "English words",
@@ -23,7 +24,7 @@ _VARIANTS = {
     "labels-only": "labels alone",
     "no-labels": "inputs alone",
     "true-distribution": "labels drawn by class share",
-    "random-authors": "the authors' random labels",
+    "random-authors": "the paper's random labels",
     "shuffled": "shuffled labels",
     "flipped": "flipped labels",
     "permuted": "permuted labels",
@@ -33,12 +34,29 @@ _VARIANTS = {
     "manual": "manual templates",
     "minimal": "minimal templates",
     "chat": "chat templates",
+    "sampled": "sampled examples",
+    "balanced": "balanced examples",
+    "nearest": "the nearest examples",
+    "direct": "direct scoring",
+    "channel": "channel scoring",
 }
 
 
-def side(name: object) -> str:
-    """One side of a comparison, as a plural noun."""
-    return f"{name} demonstrations" if str(name).isdecimal() else _VARIANTS.get(str(name), f"prompts of “{name}”")
+def side(name: str) -> str:
+    """A variant, or another side of a comparison, in words. A user's own keeps its name."""
+    if name.isdecimal():
+        return count(int(name), "demonstration")
+    share = re.fullmatch(r"correct-(\d+)", name)
+    return _SIDES.get(name) or _MODELS.get(name) or (f"{share[1]}% correct labels" if share else name)
+
+
+def in_words(comparison: str) -> str:
+    """The column `comparison` of a table of differences."""
+    if between := re.fullmatch(r"\((.*)\) (?:in|at) (.*), less that (?:in|at) (.*)", comparison):
+        difference, *settings = between.groups()
+        new, old = map(side, short_names(settings).values())
+        return f"{in_words(difference)}: the change from {old} to {new}"
+    return " minus ".join(map(side, comparison.split(" − ", 1)))
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:

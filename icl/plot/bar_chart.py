@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from icl.common.words import side
 from icl.plot import frames, theme
 from icl.plot import paper as the_paper
 from icl.plot.theme import INK
@@ -85,16 +86,22 @@ def _draw(axes: Axes, ours: pd.DataFrame, theirs: pd.DataFrame, colours: dict[st
         rows.sort_values("method", key=lambda own: own.map(methods.index), kind="stable")["setting"].unique()
     )
     variants = [variant for variant in colours if variant in set(ours["variant"])]
+    present = set(zip(rows["setting"], rows["variant"], strict=True))
     step = 0.84 / len(variants)
 
-    def x(part: pd.DataFrame, i: int) -> list[float]:
-        return [settings.index(setting) - 0.42 + (i + 0.5) * step for setting in part["setting"]]
+    def x(part: pd.DataFrame) -> list[float]:
+        """A group's bars stand side by side, with no hole for a variant that it lacks."""
+        places = []
+        for setting, variant in zip(part["setting"], part["variant"], strict=True):
+            group = [name for name in variants if (setting, name) in present]
+            places.append(settings.index(setting) + (group.index(variant) - (len(group) - 1) / 2) * step)
+        return places
 
-    for i, variant in enumerate(variants):
+    for variant in variants:
         own, cited = ours[ours["variant"] == variant], theirs[theirs["variant"] == variant]
-        axes.bar(x(own, i), own["score"], step, color=colours[variant], label=variant)
-        axes.errorbar(x(own, i), own["score"], frames.errors(own, "score"), fmt="none", ecolor=INK, elinewidth=1)
-        axes.bar(x(cited, i), cited["score"], 0.9 * step, color="white", edgecolor=colours[variant], hatch="////")
+        axes.bar(x(own), own["score"], step, color=colours[variant], label=side(variant))
+        axes.errorbar(x(own), own["score"], frames.errors(own, "score"), fmt="none", ecolor=INK, elinewidth=1)
+        axes.bar(x(cited), cited["score"], 0.9 * step, color="white", edgecolor=colours[variant], hatch="////")
     for setting, own in ours.groupby("setting", sort=False):
         middle = settings.index(setting)
         axes.hlines(own["chance"].mean(), middle - 0.46, middle + 0.46, INK, ":", label="chance", linewidth=1.3)

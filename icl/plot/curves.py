@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from icl.common.errors import IclError
+from icl.common.words import side
 from icl.plot import frames, theme
 from icl.plot import paper as the_paper
 from icl.plot.theme import COLOURS, INK
@@ -87,7 +88,7 @@ def _curves(summary: pd.DataFrame, paper: pd.DataFrame | None, place: Place, on_
             figure.rows += (rows,)
             if len(theirs := the_paper.beside(paper, rows)):
                 theirs = place(theirs).dropna(subset="x")
-                _cite(axes, theirs, colours)
+                _cite(axes, theirs, colours, the_paper.styles(paper))
                 figure.rows += (theirs[theirs["line"].isin(colours)],)
                 figure.cites_paper = True
             axes.set(xlabel=x_label, ylabel=frames.axis_label(rows))
@@ -102,19 +103,21 @@ def _draw(axes: Axes, rows: pd.DataFrame, colours: dict[str, str]) -> None:
     for i, (line, own) in enumerate(points.groupby("line", sort=False)):
         nudge = (i - (lines - 1) / 2) * span / 40  # so that whiskers do not hide each other
         whiskers = frames.errors(own, "score")
-        axes.errorbar(own["x"] + nudge, own["score"], whiskers, color=colours[line], marker="osD"[i % 3], label=line)
+        axes.errorbar(
+            own["x"] + nudge, own["score"], whiskers, color=colours[line], marker="os*"[i % 3], label=side(line)
+        )
     for level in levels.itertuples():
-        axes.axhline(level.score, color=colours[level.variant], linewidth=2, label=level.variant)
+        axes.axhline(level.score, color=colours[level.variant], linewidth=2, label=side(level.variant))
     axes.axhline(rows["chance"].mean(), color=INK, linestyle=":", linewidth=1.3, label="chance")
     ticks = points.drop_duplicates("x")
     axes.set_xticks(ticks["x"], ticks["tick"])
     axes.grid(axis="x", visible=False)
 
 
-def _cite(axes: Axes, theirs: pd.DataFrame, colours: dict[str, str]) -> None:
+def _cite(axes: Axes, theirs: pd.DataFrame, colours: dict[str, str], styles: dict[str, dict[str, Any]]) -> None:
     """The paper's curves are dashed and hollow, with a marker for each of its models."""
-    for i, (model, rows) in enumerate(theirs.sort_values("x", kind="stable").groupby("model")):
-        style: Any = {"linestyle": "--", "linewidth": 1, "marker": "^vP*Xh"[i % 6], "markerfacecolor": "white"}
+    for model, rows in theirs.sort_values("x", kind="stable").groupby("model"):
+        style = {"linestyle": "--", "linewidth": 1, **styles[model]}
         for line, own in rows[rows["line"].isin(colours)].groupby("line"):
             axes.plot(own["x"], own["score"], color=colours[line], **style)
         axes.plot([], [], color=COLOURS["none"], label=f"{model} (paper)", **style)

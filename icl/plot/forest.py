@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from icl.analysis.pairing import AVERAGE
 from icl.common.errors import IclError
-from icl.common.words import short_names
+from icl.common.words import in_words, short_names
 from icl.plot import frames, theme
 from icl.plot import paper as the_paper
 from icl.plot.theme import INK
@@ -39,7 +39,7 @@ def by_task(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fig
     rows = frames.with_settings(differences, always=["model", "method"])
     parts = _by_panel(rows, "task")
     titles = [_title(own) for own in parts]
-    tables = [pd.concat([_in_order(own), *_cited(paper, own)], ignore_index=True) for own in parts]
+    tables = [pd.concat([_in_order(own), *the_paper.differences(paper, own)], ignore_index=True) for own in parts]
     return _forest(titles, tables)
 
 
@@ -75,7 +75,7 @@ def by_model(differences: pd.DataFrame, paper: pd.DataFrame | None = None) -> Fi
     parts = _by_panel(rows, "model")
     tables = []
     for own in parts:
-        cited = _cited(paper, own.assign(task=AVERAGE))
+        cited = the_paper.differences(paper, own.assign(task=AVERAGE))
         tables.append(pd.concat([own.assign(is_ours=True), *cited], ignore_index=True))
     return _forest([_title(own) for own in parts], tables)
 
@@ -117,22 +117,6 @@ def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(task=names.map(short_names(names)), is_ours=True)
 
 
-def _cited(paper: pd.DataFrame | None, ours: pd.DataFrame) -> list[pd.DataFrame]:
-    """For each of the paper's models that has both variants, a row with their difference."""
-    theirs = the_paper.beside(paper, ours)
-    if "k" in ours:
-        theirs = theirs[theirs["k"].isin([0, *ours["k"]])]
-    sides = str(ours["comparison"].iloc[0]).split(" − ") if "comparison" in ours else []
-    found = []
-    for model, own in theirs.groupby("model", sort=False):
-        scores = own.set_index("variant")["score"]
-        if len(sides) == 2 and set(sides) <= set(scores.index) and scores.index.is_unique:
-            gap = scores[sides[0]] - scores[sides[1]]
-            about = own[["figure", "model", "method", "kind"]].head(1)
-            found.append(about.assign(task=f"{model} (paper)", difference=gap, is_ours=False))
-    return found
-
-
 def _draw(axes: Axes, table: pd.DataFrame) -> None:
     y, x = -np.arange(len(table)), table["difference"].to_numpy()
     is_ours, is_average = table["is_ours"].to_numpy(bool), (table["task"] == AVERAGE).to_numpy()
@@ -142,7 +126,7 @@ def _draw(axes: Axes, table: pd.DataFrame) -> None:
     axes.plot(x[is_average], y[is_average], "D", color=INK, markersize=7)
     axes.plot(x[~is_ours], y[~is_ours], "D", color=INK, markersize=6, markerfacecolor="white")
     axes.set_yticks(y, [name if len(name) < 28 else f"…{name[-26:]}" for name in table["task"]], fontsize=8.5)
-    comparison = textwrap.fill(table["comparison"].iloc[0], 32) if "comparison" in table else "Difference"
+    comparison = textwrap.fill(in_words(table["comparison"].iloc[0]), 32) if "comparison" in table else "Difference"
     unit = f"{frames.metric_name(table[is_ours])}, in points"
     axes.set(xlabel=f"{comparison}\n{unit}", ylim=(y[-1] - 0.7, 0.7))
     axes.xaxis.set_major_locator(MaxNLocator(5))

@@ -1,6 +1,8 @@
 """The paper's own scores, as read from the bars of its figures."""
 
 from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
 
 import pandas as pd
 
@@ -86,3 +88,25 @@ def beside(paper: pd.DataFrame | None, ours: pd.DataFrame) -> pd.DataFrame:
             (row["model"], *(row[name] for name in telling), "(paper)" if as_many else f"(paper, {size} tasks)")
         )
     return rows.assign(setting=settings)
+
+
+def differences(paper: pd.DataFrame | None, ours: pd.DataFrame) -> list[pd.DataFrame]:
+    """For each of the paper's models that has both variants of our comparison, a row with their difference."""
+    theirs = beside(paper, ours)
+    if "k" in ours:
+        theirs = theirs[theirs["k"].isin([0, *ours["k"]])]
+    sides = str(ours["comparison"].iloc[0]).split(" − ") if "comparison" in ours else []
+    found = []
+    for model, own in theirs.groupby("model", sort=False):
+        scores = own.set_index("variant")["score"]
+        if len(sides) == 2 and set(sides) <= set(scores.index) and scores.index.is_unique:
+            gap = scores[sides[0]] - scores[sides[1]]
+            about = own[["figure", "model", "method", "kind"]].head(1)
+            found.append(about.assign(task=f"{model} (paper)", difference=gap, is_ours=False))
+    return found
+
+
+def styles(paper: pd.DataFrame | None) -> dict[str, dict[str, Any]]:
+    """A hollow marker for each of the paper's models, the same in every panel."""
+    models = [] if paper is None else paper["model"].unique()
+    return {model: {"marker": marker, "markerfacecolor": "white"} for model, marker in zip(models, cycle("D^vsPXh"))}
