@@ -21,13 +21,14 @@ from icl.models.names import source
 from icl.models.options import RunOptions
 from icl.tasks import Task
 from icl.templates import Template
-from icl_tools.check.verdict import MAX_SEEDS, VARIANTS
+from icl_tools.check.verdict import FEW_SEEDS, MAX_SEEDS, VARIANTS
 from icl_tools.estimate import duration, seconds_per_token
 
 K = 16
 ITEMS, FEWEST_ITEMS = 32, 16  # for each seed. Seeds differ so much that more of them beat more items.
 LOADING, REPORTING = 5, 10  # seconds
 FAR_DEARER = 5  # channel scoring reads a text once for each class, and so may cost this many times as much as direct
+FOR_RETRIEVAL = 1 / 3  # of the time, at most
 
 
 class Size(NamedTuple):
@@ -106,6 +107,23 @@ def largest_within(usual: Size, fewest: Size, seconds: float) -> Size:
     return direct if direct.seconds <= seconds or is_far_dearer else whole
 
 
+def with_retrieval(size: Size, task: Task, seconds: float, options: RunOptions) -> tuple[Size, Size | None]:
+    """The run, cut to make room for the nearest examples with correct labels, and that second run. Or else the run."""
+    experiment = size.experiment
+    if is_served(experiment) or len(task.train) < 2 * K or len(experiment.seeds) < FEW_SEEDS:
+        return size, None
+    methods = experiment.methods[:1]
+    one_seed = experiment.replace(selections="nearest", variants="gold", methods=methods, seeds=first_seeds(1))
+    each = _timed(one_seed, options)
+    # A text has the same neighbours under every seed, so many seeds would only repeat prompts.
+    nearest = each.within(
+        min(FOR_RETRIEVAL * seconds, LOADING + FEW_SEEDS * each.seconds_per_seed[methods[0]]), methods
+    )
+    rest = size.within(seconds - nearest.seconds, experiment.methods)
+    fits = nearest.seconds <= FOR_RETRIEVAL * seconds and len(rest.experiment.seeds) >= FEW_SEEDS
+    return (rest, nearest) if fits else (size, None)
+
+
 @dataclass
 class Clock:
     minutes: float
@@ -122,22 +140,27 @@ class Clock:
         """By the estimate, or by how long this run has taken if that is more."""
         estimated = self.overhead + LOADING + seeds * self.seconds_per_seed
         measured = (time.monotonic() - self.start) * seeds / seeds_done
-        return ceil(max(1.25 * estimated / 60, measured / 60, self.minutes + 1))
+        with_room_for_retrieval = max(1.25 * estimated, measured) / (1 - FOR_RETRIEVAL)
+        return ceil(max(with_room_for_retrieval / 60, self.minutes + 1))
 
 
-def fit_to_time(least: Experiment, task: Task, clock: Clock, options: RunOptions) -> Experiment:
-    """The largest run that the time allows, with word of what it leaves out."""
+def fit_to_time(least: Experiment, task: Task, clock: Clock, options: RunOptions) -> tuple[Experiment, Size | None]:
+    """The largest run that the time allows, with word of what it leaves out, and any with the nearest examples."""
     usual, fewest = sizes(least, options)
     left = clock.deadline - time.monotonic()
     clock.overhead, clock.seconds_per_seed = 60 * clock.minutes - left, sum(usual.seconds_per_seed.values())
-    size = largest_within(usual, fewest, left)
+    size, nearest = with_retrieval(largest_within(usual, fewest, left), task, left, options)
     experiment = size.experiment
     if experiment.methods != least.methods:
         enough = ceil(1.25 * (clock.overhead + fewest.seconds) / 60)
         warn(f"Channel scoring is left out for want of time. To have it, give --minutes {enough}")
     items = min(int(experiment.n_eval), len(task.test))
     runs = f"{len(experiment.seeds)} seeds (draws of demonstrations) of {items} test items each"
-    about = f"about {duration(clock.overhead + size.seconds)}, or less if scores are stored"
+    seconds = clock.overhead + size.seconds
+    if nearest:
+        seconds += nearest.seconds
+        runs += f", and {len(nearest.experiment.seeds)} more with the examples that are nearest to each text"
+    about = f"about {duration(seconds)}, or less if scores are stored"
     if is_served(experiment):
         print(f"A server's speed is not known, so seeds of {items} items run until the time is up.", file=sys.stderr)
     elif size.seconds > left:
@@ -149,7 +172,7 @@ def fit_to_time(least: Experiment, task: Task, clock: Clock, options: RunOptions
         print(f"{runs}: {about}.", file=sys.stderr)
     if len(task.classes) > experiment.ks[0]:
         warn(f"{experiment.ks[0]} demonstrations cannot show all {len(task.classes)} classes, so labels may help less.")
-    return experiment
+    return experiment, nearest
 
 
 def _score_quietly(experiment: Experiment, options: RunOptions) -> None:
@@ -177,3 +200,18 @@ def run_until(deadline: float, experiment: Experiment, options: RunOptions) -> t
         warn(f"The run stopped after {len(times)} seeds, to end on time.")
     done = experiment.replace(seeds=experiment.seeds[: len(times)])
     return done, Plan([done], options).run()
+
+
+def run_both(
+    deadline: float, experiment: Experiment, nearest: Size | None, options: RunOptions
+) -> tuple[Experiment, pd.DataFrame, pd.DataFrame | None]:
+    """As `run_until`, and then the scores with the nearest examples, unless a slow machine has used up their time."""
+    if nearest is None:
+        return *run_until(deadline, experiment, options), None
+    done, scores = run_until(deadline - nearest.seconds, experiment, options)
+    if time.monotonic() + nearest.seconds / 2 > deadline:
+        warn("The nearest examples are left out, to end on time.")
+        return done, scores, None
+    shared = nearest.experiment.replace(seeds=done.seeds[: len(nearest.experiment.seeds)])
+    _, retrieved = run_until(deadline, shared, options)
+    return done, scores, retrieved

@@ -162,11 +162,11 @@ def check(
             Plan([experiment], run_options, download_weights=False)  # refuses what cannot be run, before any download
             tell(f"\n{preview(experiment).as_text()}\n")
             clock.start += 0 if dry_run else _download(experiment)
-            experiment = budget.fit_to_time(experiment, task, clock, run_options)
+            experiment, nearest = budget.fit_to_time(experiment, task, clock, run_options)
         if not dry_run:
             with outputs.writing() as folder:
-                experiment, scores = budget.run_until(clock.deadline, experiment, run_options)
-                report = Report(task, experiment, scores, margin)
+                experiment, scores, retrieved = budget.run_both(clock.deadline, experiment, nearest, run_options)
+                report = Report(task, experiment, scores, margin, retrieved)
                 report.recommendations = [_with_command(report.recommendations[0], clock, len(experiment.seeds))]
                 tell(f"\n{report.as_text()}")
                 _write(report, notes, folder)

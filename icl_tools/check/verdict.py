@@ -27,7 +27,8 @@ VARIANTS = ["none", "gold", "random", "shuffled"]  # the last is for classificat
 Setting = tuple[str, str]  # a method and a variant
 FEW_SEEDS, MAX_SEEDS = 10, 200
 WORTH, NOT_WORTH = "worth paying for", "not worth paying for"
-OTHER_MODEL, UNDECIDED = "try another model", "undecided"
+OTHER_MODEL, UNDECIDED, POOL = "try another model", "undecided", "label a pool"
+NEAREST = "nearest"  # among the variants: correct labels, on the examples that are nearest to each text
 METHODS = {
     "direct": "direct scoring (the model reads the text, and the answer that it finds likeliest wins)",
     "channel": "channel scoring (the model reads each answer first, and the one that makes the text likeliest wins)",
@@ -228,8 +229,8 @@ def recommend(evidence: Evidence, margin: float = 5) -> Recommendation:
     """Set the best that correct labels give against the best that costs no labels, under either method."""
     model, k = short_names([evidence.model])[evidence.model], evidence.demonstrations
     scope = (
-        f"This holds for {k} sampled examples, the same for every text, with this model and texts like these. "
-        "Examples that are chosen to resemble each text may depend more on their labels."
+        f"This holds for {k} sampled examples only, the same for every text, with this model and texts like these. "
+        "Examples that are chosen to resemble each text were not tried, and may depend more on their labels."
     )
     paid, free = _best(evidence, ["gold"]), _best(evidence, ["none", "random"])
     if not any(map(evidence.can_do_task, evidence.methods)):
@@ -263,3 +264,32 @@ def recommend(evidence: Evidence, margin: float = 5) -> Recommendation:
         next_step = next_step if more_seeds else _LARGER_MODEL
     what_matters = _what_matters(result_of(evidence, paid[0], margin), margin)
     return Recommendation(decision, *chosen, headline, why, how, what_matters, next_step, scope, more_seeds)
+
+
+def with_a_pool(advised: Recommendation, sampled: Evidence, both: Evidence, margin: float = 5) -> Recommendation:
+    """Set the nearest examples against the best sampled prompt. `both` has them, on the seeds that they share."""
+    [nearest] = [setting for setting in both.values if setting[1] == NEAREST]
+    best = _best(sampled, _PROMPTS)
+    model, k, pool = short_names([sampled.model])[sampled.model], sampled.demonstrations, sampled.design.train_rows
+    worth = both.measure(nearest, less=best).estimate
+    found = (
+        f"When each text gets the examples that are most like it, from a pool of {pool:,} correctly labelled rows, the "
+        f"model scores {number(both.measure(nearest).value)} out of 100. That is {_points(worth)} against the best "
+        "prompt with no pool."
+    )
+    scope = "This holds for this model and texts like these."
+    if worth.low <= margin or not both.beats_guessing(nearest):
+        is_settled = worth.high < margin
+        conclusion = "So such a pool is not worth labelling." if is_settled else "So a pool may or may not be worth it."
+        return advised._replace(scope=f"{found} {conclusion} {scope}")
+    return Recommendation(
+        decision=POOL,
+        method=nearest[0],
+        variant="gold",
+        headline=f"A labelled pool to retrieve examples from is worth paying for with {model}.",
+        why=found,
+        how=f"Use {METHODS[nearest[0]]}.",
+        what_matters=advised.what_matters,
+        next_step=f"Next, keep about {pool:,} labelled rows, and show each text those that share most of its words.",
+        scope=f"If you can label only {k} examples, the same for every text: {advised.headline} {scope}",
+    )

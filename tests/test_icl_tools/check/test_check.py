@@ -147,6 +147,36 @@ def test_the_next_step_is_a_command_that_settles_it(cli, model, tokenizer, stand
     assert json.loads(cli(*again)[1])["recommendation"]["decision"] == "not worth paying for"
 
 
+@pytest.mark.end_to_end
+@pytest.mark.parametrize(
+    ("copies", "minutes", "decision", "said"),
+    [
+        (True, 2, "label a pool", "If you can label only 16 examples"),
+        (False, 2, "not worth paying for", "such a pool is not worth labelling"),
+        (False, 0.6, "not worth paying for", "16 sampled examples only"),
+    ],
+)
+def test_a_pool_is_told_apart_from_sixteen_examples(
+    cli, model, tokenizer, stand_in, tmp_path, monkeypatch, copies, minutes, decision, said
+):
+    """A text's class goes by its code. One stand-in copies the last label, and the other knows the codes."""
+    monkeypatch.setattr(budget, "seconds_per_token", lambda *arguments: 0.001)
+    monkeypatch.setattr(budget, "MAX_SEEDS", 12)
+    rows = [(f"ticket n{i} code c{i % 20}", ["red", "blue"][i % 2]) for i in range(600)]
+
+    def loss(request):
+        words = tokenizer.decode(request.context).split()
+        answer = (["red", *words[:-4]][-1]) if copies else ["red", "blue"][int(words[-1][1:]) % 2]
+        return float(tokenizer.decode(request.target).strip() != answer)
+
+    stand_in(loss)
+    flags = ["--model", model, "--method", "direct", "--minutes", minutes, "--json", "--out", tmp_path]
+    status, out, errors = cli("check", saved(tmp_path / "codes.csv", rows), *flags)
+    assert status == 0, errors
+    assert json.loads(out)["recommendation"]["decision"] == decision
+    assert said in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_chat_is_scored_directly_in_the_models_own_turns(cli, tickets, save_tiny, tmp_path, thousand_tokens_a_second):
     model = save_tiny(tmp_path / "chat")
     status, _, errors = cli("check", tickets, "--model", model, "--template", "chat", "--dry-run")
