@@ -22,6 +22,7 @@ quick: lint
 
 results: .venv/installed
 	$(BIN)/python -m scripts.publish results/grid.yml
+	$(BIN)/python -m scripts.pages
 	$(BIN)/python -m scripts.headline book/_static/headline.png
 
 benchmark: .venv/installed

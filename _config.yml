@@ -2,12 +2,13 @@ title: Rethinking demonstrations, rerun
 author: The icl-companion contributors
 copyright: "2026"
 only_build_toc_files: true
+exclude_patterns: [_build, ".*", "**.ipynb_checkpoints"]
 
-# `icl book` executes the notebooks with papermill, and Jupyter Book only renders them.
+# papermill executes the notebooks, for `icl book` or for the extension below, and Jupyter Book only renders them.
 execute:
   execute_notebooks: "off"
 
-bibtex_bibfiles: [references.bib]
+bibtex_bibfiles: [book/references.bib]
 
 parse:
   myst_enable_extensions: [colon_fence, dollarmath]
@@ -15,7 +16,7 @@ parse:
 sphinx:
   config:
     highlight_language: text  # commands are not Python
-    # Jupyter Book's own list, less sphinx_thebe, whose script fails on every page, and with the last three.
+    # Jupyter Book's own list, less sphinx_thebe, whose script fails on every page, and with the last four.
     extensions:
       - sphinx_togglebutton
       - sphinx_copybutton
@@ -29,14 +30,15 @@ sphinx:
       - sphinx_exercise
       - sphinx.ext.autodoc
       - sphinx.ext.napoleon
+      - icl_tools.book.extension
     autodoc_typehints: none
     autodoc_member_order: bysource
     napoleon_use_rtype: false
     default_role: literal  # docstrings mark code as Markdown does
-    html_static_path: [_mathjax/tex-svg-full.js]  # a file, since every page would load all the scripts in a folder
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
-    mathjax_path: tex-svg-full.js  # `icl book` copies it in, so that the book needs no network
     mathjax3_config:
       options: {enableMenu: false}
     myst_heading_anchors: 3

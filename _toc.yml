@@ -1,54 +1,55 @@
 format: jb-book
-root: index
+root: notebooks/index
 parts:
   - caption: Background
     chapters:
-      - file: gpt_series
-      - file: scoring
+      - file: notebooks/gpt_series
+      - file: notebooks/scoring
   - caption: Do labels matter?
     chapters:
-      - file: main_result
-      - file: correct_labels
-      - file: k_ablation
-      - file: templates
-      - file: label_prior
-      - file: model_size
+      - file: notebooks/main_result
+      - file: notebooks/correct_labels
+      - file: notebooks/k_ablation
+      - file: notebooks/templates
+      - file: notebooks/label_prior
+      - file: notebooks/model_size
   - caption: What does matter?
     chapters:
-      - file: input_label_mapping
-      - file: input_distribution
-      - file: label_space
-      - file: pair_format
-      - file: meta_training
+      - file: notebooks/input_label_mapping
+      - file: notebooks/input_distribution
+      - file: notebooks/label_space
+      - file: notebooks/pair_format
+      - file: notebooks/meta_training
   - caption: Where does it break?
     chapters:
-      - file: learnable_tasks
+      - file: notebooks/learnable_tasks
+      - file: notebooks/retrieval
   - caption: Taking stock
     chapters:
-      - file: claims
-      - file: explore
-      - file: practice
-      - file: your_own_data
-      - file: limits
-      - file: differences
-      - file: provenance
-      - file: bibliography
+      - file: notebooks/claims
+      - file: notebooks/explore
+      - file: notebooks/practice
+      - file: notebooks/your_own_data
+      - file: book/limits
+      - file: notebooks/differences
+      - file: notebooks/provenance
+      - file: book/bibliography
   - caption: Coursework
     chapters:
-      - file: instructors
+      - file: book/instructors
       - file: assignments/scoring
       - file: assignments/demonstrations
       - file: assignments/replication
   - caption: Manual
     chapters:
-      - file: manual/rerunning
-      - file: manual/notebooks
-      - file: manual/check
-      - file: manual/data
-      - file: manual/models
-      - file: manual/templates
-      - file: manual/python
-      - file: manual/recipes
-      - file: manual/speed
-      - file: manual/architecture
-      - file: manual/extending
+      - file: book/manual/rerunning
+      - file: book/manual/notebooks
+      - file: book/manual/check
+      - file: book/manual/data
+      - file: book/manual/models
+      - file: book/manual/templates
+      - file: book/manual/python
+      - file: book/manual/recipes
+      - file: book/manual/speed
+      - file: book/manual/architecture
+      - file: book/manual/extending

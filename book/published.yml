@@ -1,9 +1,12 @@
 # The published book, which `icl book` builds when it is given no --params. Every score that it needs is in results/.
 # A section that is not named here keeps its notebook's defaults.
-index: &main
+main_result: &main
   models: &both [openai-community/gpt2, gpt2-large]
   authors_draw: true
-main_result: *main
+index:
+  <<: *main
+  learners: [HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M]
+  retrievers: [HuggingFaceTB/SmolLM2-135M]
 
 label_prior:
   models: *both
@@ -36,6 +39,7 @@ model_size:
     - HuggingFaceTB/SmolLM2-360M
     - gpt2-large
     - HuggingFaceTB/SmolLM2-1.7B
+  learners: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M]
 
 claims: &judged
   models: [gpt2-large, HuggingFaceTB/SmolLM2-360M, openai-community/gpt2]

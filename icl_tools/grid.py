@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 
-from icl import tasks
 from icl.cells import Cell
 from icl.experiment import Experiment, Job, jobs_of
 from icl.store import published
@@ -44,12 +43,13 @@ def job_of(cell: Cell, book: published.Published) -> Job:
     return job
 
 
-def grid_for(models: Sequence[str] | str, **changes: Any) -> list[Experiment]:
-    """Each model's part of the published grid, on the paper's tasks. Any other model gets the first one's.
+def grid_for(models: Sequence[str] | str, among: str = "paper", **changes: Any) -> list[Experiment]:
+    """Each model's part of the published grid, on the tasks `among`. Any other model gets the first one's.
 
-    A change of None is no change.
+    Only sampled demonstrations count. A change of None is no change.
     """
-    grid = [experiment for experiment in published_grid() if set(experiment.tasks) <= tasks.PAPER.keys()]
+    known = set(Experiment(tasks=among).tasks)
+    grid = [one for one in published_grid() if set(one.tasks) <= known and one.selections == ["sampled"]]
     changes = {name: value for name, value in changes.items() if value is not None}
     experiments = []
     for model in Experiment(models=models).models:

@@ -4,7 +4,7 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import SKILL, answer, average, in_brief, meaning, points, skill
+from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
 PUBLISHED = "5dc714a2"
 
@@ -19,9 +19,9 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     in_skill = average(skill(scores, "correct-0", "none"))
     assert in_skill.sign == 0 and in_skill.value < 0
     answer(
-        f"With every label wrong, SmolLM2-360M still beats no demonstrations by about {sorting.value:.0f} points, "
-        "which is half of what correct labels give it. But in classification that is only a better spread of answers: "
-        f"wrong labels bring no gain that shows in {SKILL}."
+        "About half of the gain goes. With every label wrong, SmolLM2-360M still beats no demonstrations by about "
+        f"{sorting.value:.0f} points. But in classification none of that is {SKILL}.",
+        figure="The score falls as labels go wrong, but stays above the score with no demonstrations.",
     )
 
     ranking = average(icl.compare(scores.query("kind == 'classification'"), "correct-0", "none", metric="auc"))
@@ -48,4 +48,7 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
 
 
 def any_run(scores: pd.DataFrame, slopes: pd.DataFrame | None = None) -> None:
-    answer(in_brief(icl.compare(scores, "gold", "none") if slopes is None else slopes))
+    if slopes is None:
+        answer_for_rerun(scores, "This run has no wrong labels, so it cannot tell. Add a share below 100.")
+    else:
+        answer_for_rerun(scores, in_brief(slopes, "the score rises with the share of correct labels"))

@@ -4,35 +4,44 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import SKILL, answer, averages, distances, in_brief, skill
+from icl_tools.book.pages.takeaways import answers, average, averages, below_guessing, distances, in_brief
 
 PUBLISHED = "92009349"
+SMALL, MEDIUM = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
 
 
-def published_run(scores: pd.DataFrame, summary: pd.DataFrame, gap: pd.DataFrame) -> None:
-    authors_gap = icl.compare(scores, "gold", "random-authors")
-    off = distances(summary.query("model == 'gpt2-large'"), plot.paper_scores(3, "GPT-2 Large"))
-    choosing = averages(gap, model="gpt2-large", kind="multi-choice")
-    ours = averages(gap, model="gpt2-large", kind="classification")
-    theirs = averages(authors_gap, model="gpt2-large")
-    in_skill = averages(skill(scores, "gold", "random"), model="gpt2-large")
-    assert len(off) == 12 and off.max() < 2 and max(choosing).value < 1
-    assert max(theirs).value < min(ours).value and all(one.low > 0 and one.value < 3 for one in in_skill)
-    sorting = summary.query("model == 'gpt2-large' and kind == 'classification' and task == 'average'")
-    assert (sorting["score"] < sorting["chance"] + 5).all()
-    learnable = icl.Experiment(models="HuggingFaceTB/SmolLM2-360M", tasks="classic", methods="direct")
-    ten_seeds = learnable.replace(seeds=[*learnable.seeds, *range(101, 106)])
-    [cost] = averages(icl.compare(ten_seeds.run(), "gold", "random"))
-    assert cost.low > 10
-    answer(
-        "Our rerun of the paper's own GPT-2 Large agrees with it: all 12 bars are within 2 points of the paper's. "
-        "Random labels cost less than 1 point in multi-choice tasks. In classification the paper's own random labels "
-        f"cost {min(theirs).value:.1f} to {max(theirs).value:.1f} points, and freshly drawn ones about "
-        f"{(min(ours).value + max(ours).value) / 2:.0f}. Under 3 of those are {SKILL}: on these tasks the model is "
-        "at best a little better than guessing. On tasks that a small model can learn, the lesson can break: "
-        f"random labels cost SmolLM2-360M {cost.value:.0f} points with direct scoring."
+def published_run(scores: pd.DataFrame) -> None:
+    large = scores.query("model == 'gpt2-large'")
+    off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
+    as_in_paper = averages(icl.compare(large, "gold", "random-authors"))
+    as_in_paper += averages(icl.compare(large, "gold", "random"), kind="multi-choice")
+    assert len(off) == 12 and off.max() < 2 and max(as_in_paper).value < 3
+
+    variants = ["none", "random", "ood", "english-words"]
+    spoilt = icl.Experiment(models=MEDIUM, tasks="ablation", kinds="multi-choice", methods="direct", variants=variants)
+    spoilt_scores = spoilt.run()
+    for variant in ("ood", "english-words"):
+        assert average(icl.compare(spoilt_scores, "random", variant)).sign > 0
+        assert average(icl.compare(spoilt_scores, variant, "none")).sign < 0
+
+    classic = icl.Experiment(models=MEDIUM, tasks="classic", methods="direct", variants=["gold", "random"])
+    cost = average(icl.compare(classic.replace(seeds=[*classic.seeds, *range(101, 106)]).run(), "gold", "random"))
+    retrieved = classic.replace(models=SMALL, seeds=classic.seeds[:3], selections=["sampled", "nearest"]).run()
+    widening = average(icl.compare(retrieved, "gold", "random", between=("selection", "nearest", "sampled")))
+    assert cost.low > 10 and widening.sign > 0
+    answers(
+        {
+            "Do the paper's numbers reproduce?": "Yes: with the paper's own model, tasks and random labels, the score "
+            "falls by less than 3 points, much as the paper found.",
+            "What else in a prompt matters?": "The examples should look like the real task: with unrelated texts, or "
+            "nonsense words for labels, they can be worse than no examples at all.",
+            "Where does its lesson break?": "On tasks that a model has to learn from its examples, random labels can "
+            f"cost {cost.value:.0f} points, and they cost more still when the examples resemble the question.",
+        },
+        figure="Random labels cost little where the paper looked, and much more elsewhere.",
     )
 
 
-def any_run(gap: pd.DataFrame) -> None:
-    answer(in_brief(gap))
+def any_run(scores: pd.DataFrame) -> None:
+    found = in_brief(icl.compare(scores, "gold", "random"), "random labels do worse than correct ones")
+    answers({"Do the labels matter?": f"{found} {below_guessing(scores)}".strip()})

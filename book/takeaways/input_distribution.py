@@ -3,7 +3,7 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import SKILL, answer, average, in_brief, meaning, points, skill
+from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
 PUBLISHED = "5fb3e30c"
 
@@ -21,9 +21,9 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     assert in_skill.sign == 0 and in_skill.value < sorting_cost.value / 2
     assert round(sorting_cost.value) == round(choosing_cost.value)
     answer(
-        f"No. News sentences in place of the task's inputs cost SmolLM2-360M about {sorting_cost.value:.0f} points in "
-        "two settings of four, which is all that demonstrations had gained there. But in classification only about "
-        f"{in_skill.value:.0f} of them are {SKILL}, and that much could be noise."
+        f"No. News sentences in place of the task's inputs can cost SmolLM2-360M {sorting_cost.value:.0f} points, "
+        f"which is all that demonstrations give it. In classification, though, little of that loss is {SKILL}.",
+        figure="In two settings of the four, unrelated inputs lose the whole gain from demonstrations.",
     )
 
     remainder, reversal = average(calibrated_cost, **sorting), average(calibrated_cost, **unable)
@@ -44,5 +44,5 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     )
 
 
-def any_run(cost: pd.DataFrame) -> None:
-    answer(in_brief(cost))
+def any_run(scores: pd.DataFrame, cost: pd.DataFrame) -> None:
+    answer_for_rerun(scores, in_brief(cost, "unrelated inputs do worse than the task's own"))

@@ -3,30 +3,32 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import SKILL, answer, average, in_brief, meaning, points, skill
+from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
 PUBLISHED = "f8a8ddbd"
 
 
 def published_run(
-    classification: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame], gap: pd.DataFrame
+    classification: pd.DataFrame, costs: list[pd.DataFrame], calibrated: list[pd.DataFrame], gap: pd.DataFrame
 ) -> None:
     levels = icl.summarise(classification)
     gold, chance = average(levels, variant="gold"), levels.query("task == 'average'")["chance"].mean()
-    by_shares, permuted, flipped, words = map(average, differences)
-    assert gold.low > chance and permuted.sign < 0 and flipped.sign < 0 and words.sign < 0
+    _, _, flipped, permuted, words = map(average, costs)
+    by_shares = average(icl.compare(classification, "true-distribution", "random"))
+    assert gold.low > chance and permuted.sign > 0 and flipped.sign > 0 and words.sign > 0
     level = {variant: average(levels, variant=variant) for variant in ("permuted", "flipped", "english-words-gold")}
     assert all(one.low < chance < one.high for one in level.values())
-    in_skill = average(skill(classification, "flipped", "gold"))
-    assert in_skill.sign < 0 and abs(in_skill.value - flipped.value) < 1
+    in_skill = average(skill(classification, "gold", "flipped"))
+    assert in_skill.sign > 0 and abs(in_skill.value - flipped.value) < 1
     answer(
         "The mapping is not ignored, but a new one is hardly learnt. Labels that are consistently wrong cost "
-        f"SmolLM2-360M about {-flipped.value:.0f} points in classification, and nearly all of that is {SKILL}. Yet "
-        "when the classes are renamed, in the answers too, its score cannot be told from guessing."
+        f"SmolLM2-360M about {flipped.value:.0f} points, nearly all of them {SKILL}. Yet when those labels count as "
+        "right, it does no better than guessing.",
+        figure="Every consistent new mapping costs points, even where the test is marked by that mapping.",
     )
 
-    _, _, calibrated_flipped, _ = map(average, calibrated)
-    assert calibrated_flipped.sign < 0
+    calibrated_flipped = average(calibrated[2])
+    assert calibrated_flipped.sign > 0
     ranking = average(icl.summarise(classification, metric="auc"), variant="english-words-gold")
     assert 50 < ranking.low < 52
     random_gap = average(gap, kind="classification")
@@ -35,8 +37,8 @@ def published_run(
         f"With gold labels the model scores {gold.value:.0f}, and guessing scores {chance:.0f}. With each label moved "
         f"to the next class, it scores {level['flipped'].value:.0f} by the true answers, and "
         f"{level['permuted'].value:.0f} by the moved ones. So the demonstrations pull it away from what the words "
-        "mean, without winning it over. That is not from counting labels: once calibrated, flipping still changes the "
-        f"score by {points(calibrated_flipped)}.",
+        "mean, without winning it over. That is not from counting labels: once calibrated, flipping still costs "
+        f"{points(calibrated_flipped)}.",
         f"Random words have no meaning to overcome, and still it scores only {level['english-words-gold'].value:.0f} "
         f"with them. AUC, which asks how it ranks the items, shows a trace of learning:"
         f" it is {points(ranking)}, where guessing has "
@@ -47,5 +49,15 @@ def published_run(
     )
 
 
-def any_run(gap: pd.DataFrame) -> None:
-    answer(in_brief(gap))
+def any_run(scores: pd.DataFrame, classification: pd.DataFrame, gap: pd.DataFrame) -> None:
+    if classification.empty:
+        needs = "A new mapping needs classification tasks, and this run has none."
+        answer_for_rerun(scores, in_brief(gap, "the mapping helps"), needs)
+        return
+    flipping = icl.compare(classification, "gold", "flipped")
+    learning = icl.summarise(classification.query("variant == 'english-words-gold'"), metric="skill")
+    answer_for_rerun(
+        classification,
+        in_brief(flipping, "consistently wrong labels do worse than correct ones"),
+        in_brief(learning, "a new mapping to meaningless words beats guessing"),
+    )

@@ -2,7 +2,17 @@
 
 import pandas as pd
 
-from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
+from icl_tools.book.pages.takeaways import (
+    SKILL,
+    answer,
+    answer_for_rerun,
+    average,
+    averages,
+    in_brief,
+    meaning,
+    points,
+    skill,
+)
 
 PUBLISHED = "27791f49"
 
@@ -18,8 +28,8 @@ def published_run(
     assert skill_growth.sign == 0 and skill_gain.sign == 0
     answer(
         f"This run cannot tell. Random labels cost SmolLM2-360M {min(gaps).value:.0f} to {max(gaps).value:.0f} points, "
-        f"and not clearly more in a longer prompt, in the score or in {SKILL}. Four demonstrations already help about "
-        "as much as 32."
+        f"and not clearly more in a longer prompt. The same goes for {SKILL}.",
+        figure="The cost of random labels shows no clear trend from 4 demonstrations to 32.",
     )
 
     sorting, choosing = (average(growth, kind=kind) for kind in ("classification", "multi-choice"))
@@ -40,5 +50,8 @@ def published_run(
     )
 
 
-def any_run(gap: pd.DataFrame) -> None:
-    answer(in_brief(gap))
+def any_run(scores: pd.DataFrame, most: int, fewest: int, growth: pd.DataFrame | None = None) -> None:
+    if growth is None:
+        answer_for_rerun(scores, f"This run has only k = {most}, so it cannot tell what k changes. Give several ks.")
+    else:
+        answer_for_rerun(scores, in_brief(growth, f"random labels cost more at k = {most} than at k = {fewest}"))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, averages, in_brief, meaning, points
 
 PUBLISHED = "7b220af6"
 
@@ -28,10 +28,10 @@ def published_run(
     assert all(one.sign > 0 for one in averages(prior) + averages(skill_mapping))
     assert all(one.sign == 0 for one in averages(skill_prior))
     answer(
-        "Both, for different things. The frequencies move which answers a model gives: for GPT-2 Large they are worth "
-        f"{average(prior, **large).value:.1f} points of macro-F1, but nothing that shows in {SKILL}. The mapping "
-        f"gives it the ability to tell inputs apart, which here is only {average(skill_mapping, **large).value:.1f} "
-        "points of skill."
+        "Both, for different things. The frequencies steer which answers GPT-2 Large gives, which is worth "
+        f"{average(prior, **large).value:.0f} points. Only the mapping adds {SKILL}, and it adds just "
+        f"{average(skill_mapping, **large).value:.0f}.",
+        figure="The frequencies show in the score (macro-F1), and only the mapping shows in skill.",
     )
 
     without_ethos = average(icl.compare(scores[~scores["task"].str.startswith("ethos")], "shuffled", "random"), **large)
@@ -68,5 +68,5 @@ def published_run(
     )
 
 
-def any_run(mapping: pd.DataFrame) -> None:
-    answer(in_brief(mapping))
+def any_run(scores: pd.DataFrame, mapping: pd.DataFrame, prior: pd.DataFrame) -> None:
+    answer_for_rerun(scores, in_brief(mapping, "the mapping helps"), in_brief(prior, "the label frequencies help"))

@@ -3,7 +3,17 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
+from icl_tools.book.pages.takeaways import (
+    SKILL,
+    answer,
+    answer_for_rerun,
+    average,
+    averages,
+    in_brief,
+    meaning,
+    points,
+    skill,
+)
 
 PUBLISHED = "d6250bd5"
 
@@ -17,7 +27,8 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) 
     answer(
         "It depends on the scoring, as the paper found. In multi-choice tasks, meaningless labels cost SmolLM2-360M "
         f"about {choosing.value:.0f} points with direct scoring, and about 1 with channel scoring. In classification "
-        f"they cost under 4 points either way, in macro-F1 and in {SKILL}."
+        f"they cost little, in the score and in {SKILL}.",
+        figure="With meaningless labels, channel scoring keeps its gain, and direct scoring falls below zero.",
     )
 
     contrast = average(
@@ -40,5 +51,7 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) 
     )
 
 
-def any_run(cost: pd.DataFrame) -> None:
-    answer(in_brief(cost))
+def any_run(scores: pd.DataFrame, cost: pd.DataFrame) -> None:
+    by_method = cost.groupby("method", sort=False)
+    sentences = [in_brief(rows, f"{method} scoring needs the real label words") for method, rows in by_method]
+    answer_for_rerun(scores, *sentences)

@@ -4,7 +4,7 @@ import pandas as pd
 
 import icl
 from icl.analysis.intervals import Estimate
-from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, averages, in_brief, meaning, points
 
 PUBLISHED = "085ee80e"
 GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
@@ -26,9 +26,10 @@ def published_run(
     channel = {model: average(gap, model=model, method="channel") for model in cost}
     assert all(one.sign > 0 and one.low < 5 < one.high for one in channel.values())
     answer(
-        f"With direct scoring, far more than the paper found. Random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
+        f"Far more than the paper found. With direct scoring, random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
         f"points, nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. With channel "
-        f"scoring they cost only {channel[MEDIUM].value:.1f}."
+        "scoring they cost much less.",
+        figure="With direct scoring, random labels cost far more than the paper's 0 to 5 points.",
     )
 
     rows = gap.query("model == @MEDIUM and method == 'direct'").set_index("task")
@@ -87,5 +88,5 @@ def published_run(
     )
 
 
-def any_run(gap: pd.DataFrame) -> None:
-    answer(in_brief(gap))
+def any_run(scores: pd.DataFrame, gap: pd.DataFrame) -> None:
+    answer_for_rerun(scores, in_brief(gap, "random labels do worse than correct ones"))

@@ -1,10 +1,22 @@
 """The conclusion of notebooks/main_result.ipynb."""
 
+from statistics import fmean
+
 import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, distances, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import (
+    SKILL,
+    answer,
+    answer_for_rerun,
+    average,
+    averages,
+    distances,
+    in_brief,
+    meaning,
+    points,
+)
 
 PUBLISHED = "92009349"
 
@@ -24,10 +36,12 @@ def published_run(
     assert all(abs(one.value) < 1 and one.high < 5 for one in averages(gap, kind="multi-choice"))
     assert all(one.low > 2 for one in sorting) and all(one.sign > 0 for one in in_skill)
     assert all(0 < one.value < 5 for one in averages(authors_gap))
+    assert all(one.value < 3 for one in averages(skill_gap, model=large, kind="classification"))
+    fresh = fmean(one.value for one in averages(gap, model=large, kind="classification"))
     answer(
-        "In multi-choice tasks, GPT-2 loses less than 1 point, as the paper found. In classification it loses "
-        f"{min(sorting).value:.0f} to {max(sorting).value:.0f} points, which is more than with the paper's own lucky "
-        f"draw of random labels. Only {min(in_skill).value:.0f} to {max(in_skill).value:.0f} of them are {SKILL}."
+        "Only a little. On the paper's tasks, random labels cost its GPT-2 Large less than 1 point in multi-choice "
+        f"tasks, and about {fresh:.0f} in classification. Less than 3 of those are {SKILL}.",
+        figure="With the paper's own random labels, GPT-2 Large loses about what the paper says. Fresh ones cost more.",
     )
 
     clearest = {"model": large, "method": "channel", "kind": "multi-choice"}
@@ -47,7 +61,7 @@ def published_run(
     assert summed.value > 5 and summed.low > average(authors_gap, **direct).value
     meaning(
         f"GPT-2 Large's twelve bars are {off.mean():.1f} points from the paper's on average, and {off.max():.1f} at "
-        "most, with random-authors standing for its random labels in classification.",
+        "most, when it gets the paper's own random labels in classification.",
         "The clearest case is channel scoring in multi-choice tasks. Demonstrations add "
         f"{points(average(gain, **clearest))} for GPT-2 Large, and random labels keep all of that, as they do for the "
         "smaller model. This is the paper's finding. With direct scoring, demonstrations do not clearly help either "
@@ -67,5 +81,5 @@ def published_run(
     )
 
 
-def any_run(gap: pd.DataFrame) -> None:
-    answer(in_brief(gap))
+def any_run(scores: pd.DataFrame, gap: pd.DataFrame) -> None:
+    answer_for_rerun(scores, in_brief(gap, "random labels do worse than correct ones"))

@@ -4,7 +4,8 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import answer, average, averages, in_brief, meaning, points, skill
+from icl.common.words import short_names
+from icl_tools.book.pages.takeaways import answer, answer_for_rerun, average, averages, in_brief, meaning, points, skill
 
 PUBLISHED = "4ef3e1db"
 
@@ -25,9 +26,9 @@ def published_run(
     assert not any(one.sign for change in changes for one in averages(change))
     assert before.sign > 0 and after.sign > 0
     answer(
-        "By the paper's bars, it reads them less. Instruction tuning, our stand-in, barely moves SmolLM2-360M: in "
-        f"multi-choice tasks, unrelated inputs cost {before.value:.0f} points before tuning and "
-        f"{after.value:.0f} after. Nor does it clearly change what random labels cost."
+        "Less, by the paper's bars. But tuning to follow instructions, our stand-in, barely moves SmolLM2-360M: in "
+        f"multi-choice tasks, unrelated inputs cost it {before.value:.0f} points before, and {after.value:.0f} after.",
+        figure="The tuned twin behaves as its base model does, and unlike the paper's MetaICL.",
     )
 
     mapping_change, inputs_change = (average(change, **choosing) for change in changes)
@@ -58,5 +59,13 @@ def published_run(
     )
 
 
-def any_run(mapping: pd.DataFrame) -> None:
-    answer(in_brief(mapping))
+def any_run(scores: pd.DataFrame, base: str, tuned: str, changes: list[pd.DataFrame]) -> None:
+    if not changes:
+        answer_for_rerun(scores, "This run has only one model, so it cannot tell what training changes. Give two.")
+        return
+    before, after = short_names([base, tuned]).values()
+    answer_for_rerun(
+        scores,
+        in_brief(changes[0], f"random labels cost {after} more than they cost {before}"),
+        in_brief(changes[1], f"unrelated inputs cost {after} more"),
+    )

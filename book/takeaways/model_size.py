@@ -3,8 +3,19 @@
 import pandas as pd
 
 import icl
-from icl.common.words import number
-from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
+from icl import plot
+from icl.common.words import number, short_names
+from icl_tools.book.pages.takeaways import (
+    SKILL,
+    answer,
+    answer_for_rerun,
+    average,
+    averages,
+    in_brief,
+    meaning,
+    points,
+    skill,
+)
 
 PUBLISHED = "63084c40"
 
@@ -22,10 +33,14 @@ def published_run(
     assert all(round(one.value) == 3 for one in direct) and all(round(one.value) == -1 for one in channel)
     assert not any(one.sign for one in direct + channel)
     assert not any(one.sign for one in averages(skill(scores, "gold", "random", between=("model", largest, smallest))))
+    bars = plot.paper_scores(3, "fairseq 13B").query("method == 'channel' and kind == 'classification'")
+    bars = bars.set_index("variant")["score"]
+    assert round(bars["gold"] - bars["random"]) == -9
     answer(
-        "Perhaps, but these runs cannot tell. With direct scoring, random labels cost SmolLM2-1.7B about 3 points more "
-        "than they cost SmolLM2-135M, and with channel scoring about 1 point less. Both are within the noise, and so "
-        f"are the changes in {SKILL}."
+        "Perhaps, but on the paper's tasks these runs cannot tell. With direct scoring, random labels cost "
+        "SmolLM2-1.7B about 3 points more than they cost SmolLM2-135M. That is within the noise, and so is the change "
+        f"in {SKILL}.",
+        figure="No clear trend with size, in our models or in the paper's. Its fairseq 13B even gains 9 points once.",
     )
 
     choosing = {"method": "direct", "kind": "multi-choice"}
@@ -74,5 +89,10 @@ def published_run(
     )
 
 
-def any_run(gap: pd.DataFrame) -> None:
-    answer(in_brief(gap))
+def any_run(scores: pd.DataFrame, smallest: str, largest: str, growth: pd.DataFrame | None = None) -> None:
+    if growth is None:
+        answer_for_rerun(scores, "This run has only one model, so it cannot tell what size changes. Give several.")
+    else:
+        small, large = short_names([smallest, largest]).values()
+        finding = f"random labels cost {large}, given as the largest, more than they cost {small}"
+        answer_for_rerun(scores, in_brief(growth, finding))

@@ -4,7 +4,17 @@ import pandas as pd
 
 import icl
 from icl import plot
-from icl_tools.book.pages.takeaways import SKILL, answer, average, averages, in_brief, meaning, points, skill
+from icl_tools.book.pages.takeaways import (
+    SKILL,
+    answer,
+    answer_for_rerun,
+    average,
+    averages,
+    in_brief,
+    meaning,
+    points,
+    skill,
+)
 
 PUBLISHED = "8c6b8d0d"
 
@@ -24,9 +34,9 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     wins, losses = (sum(one.sign == sign for one in pairs) for sign in (1, -1))
     assert 0 < wins <= losses
     answer(
-        "In three settings of four, no: the inputs alone, or the labels alone, give SmolLM2-360M less than 4 points "
-        f"over no demonstrations, in the score or in {SKILL}. With channel scoring in multi-choice tasks, this run "
-        "cannot tell."
+        "Mostly not. In three settings of four, the inputs alone or the labels alone give SmolLM2-360M next to "
+        f"nothing, in the score or in {SKILL}. In the fourth, this run cannot tell.",
+        figure="Neither the labels alone nor the inputs alone clearly beat no demonstrations.",
     )
 
     left = average(calibrated[1], **sorting)
@@ -39,7 +49,8 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     gptj = gptj.set_index("variant")["score"]
     assert gptj["ood"] < gptj["labels-only"] < gptj["none"]
     meaning(
-        f"In that open setting, the labels alone add {points(unsure[0])}, and the inputs alone {points(unsure[1])}.",
+        "The open setting is channel scoring in multi-choice tasks. There the labels alone add "
+        f"{points(unsure[0])}, and the inputs alone {points(unsure[1])}. Elsewhere each adds less than 4.",
         "Nor is the format enough by itself. Pairing inputs or labels with nonsense clearly helps in "
         f"{wins} of {len(pairs)} comparisons, and clearly hurts in {losses}.",
         "Channel classification shows the paper's pattern for the inputs. Giving each an English word for a label adds "
@@ -51,5 +62,10 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     )
 
 
-def any_run(differences: list[pd.DataFrame]) -> None:
-    answer(in_brief(differences[0]))
+def any_run(scores: pd.DataFrame) -> None:
+    labels, inputs = (icl.compare(scores, half, "none") for half in ("labels-only", "no-labels"))
+    answer_for_rerun(
+        scores,
+        in_brief(labels, "the labels alone beat no demonstrations"),
+        in_brief(inputs, "the inputs alone beat no demonstrations"),
+    )

@@ -28,4 +28,4 @@ def published_run(scores: pd.DataFrame, gain: pd.DataFrame, unlabelled: pd.DataF
 
 
 def any_run(gain: pd.DataFrame) -> None:
-    meaning(in_brief(gain))
+    meaning(in_brief(gain, "random labels beat no demonstrations"))

@@ -108,10 +108,10 @@ def _as_type(value: Any, wanted: Any) -> Any:
 class Section:
     """A notebook with its parameters. `name` is a section's, or a path that ends in .ipynb."""
 
-    def __init__(self, name: str, parameters: dict[str, Any] | None = None) -> None:
+    def __init__(self, name: str, parameters: dict[str, Any] | None = None, is_chapter: bool = False) -> None:
         self.path = _find(name)
         self.name = self.path.stem
-        self.is_chapter = self.path.parent.resolve() == FOLDER.resolve()
+        self.is_chapter = is_chapter or self.path.parent.resolve() == FOLDER.resolve()
         try:
             self.notebook = _read(self.path)
             self._cells = [cell for cell in self.notebook.cells if cell.cell_type == "code"]

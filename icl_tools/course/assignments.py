@@ -122,9 +122,9 @@ def _question(cells: list[NotebookNode]) -> Question:
     )
 
 
-def student_view(name: str) -> NotebookNode:
+def student_view(path: Path) -> NotebookNode:
     """What a student reads, for the book, which must build without otter. A test holds it to otter's own version."""
-    notebook, cells, inside = read(FOLDER / f"{name}.ipynb").notebook, [], ""
+    notebook, cells, inside = read(path).notebook, [], ""
     for cell in notebook.cells:
         if cell.cell_type == "raw":
             marker = re.match(r"# BEGIN (SOLUTION|TESTS)", cell.source)

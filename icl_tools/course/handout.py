@@ -148,7 +148,7 @@ def _build_wheel(folder: Path) -> Path:
     with tempfile.TemporaryDirectory() as root:
         library, tools = Path(root, "icl"), Path(root, "icl_tools")
         shutil.copytree(Path(icl.__file__).parent, library, ignore=shutil.ignore_patterns("_home", "__pycache__"))
-        shutil.copytree(HOME / "results", library / "_home" / "results")
+        shutil.copytree(HOME / "results", library / "_home" / "results", ignore=shutil.ignore_patterns("pages"))
         (tools / "course").mkdir(parents=True)
         for file in _TOOLS:
             shutil.copyfile(Path(icl_tools.__file__).parent / file, tools / file)

@@ -21,10 +21,11 @@ OUT = "ICL_OUT"  # `icl run` sets this to DIR/SECTION, and DIR then receives fig
 NOTE = "icl_note"  # in the metadata of an output, a note that `icl run` also prints
 TERMINAL = "icl_terminal"  # likewise, text that only `icl run` prints
 NUMBERS = "icl_numbers"  # likewise, a figure's numbers as CSV, which the book offers as a file
+FIGURE = "icl_figure"  # likewise, a figure's name. A page shows its first figure below its answer.
 ANSWER = "icl_answer"  # likewise, the chapter's answer, which a page shows at its top
 
 
-def tag(name: str, *children: object, **attributes: object) -> Markup:
+def tag(name: str, /, *children: object, **attributes: object) -> Markup:
     pairs = Markup("").join(Markup(' {}="{}"').format(key.rstrip("_"), value) for key, value in attributes.items())
     return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, Markup("").join(children))  # type: ignore[arg-type]
 
@@ -51,6 +52,11 @@ def table(head: Sequence[object], rows: Iterable[Sequence[object] | Markup], cap
         box = tag("div", grid, class_="icl-table icl-long", tabindex=0)
         box += tag("p", f"Scroll within the table for all {len(body)} rows.", class_="icl-caption icl-scroll")
     return box + (tag("p", caption, class_="icl-caption") if caption else "")
+
+
+def link_to(chapter: str, text: object) -> Markup:
+    """The book points this at the chapter's page, and a page that stands alone keeps only the text."""
+    return tag("a", text, href=f"{chapter}.ipynb", class_="icl-chapter")
 
 
 def folded(summary: str, *children: object) -> Markup:

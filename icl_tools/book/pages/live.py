@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
-from scipy.special import softmax
 
 from icl import plot, tasks
 from icl.analysis.predictions import predict
 from icl.cells import CELL
-from icl.common.words import count, percentage, short_names
+from icl.common.words import count, percentage, short_names, side
 from icl.engines.trie import TokenTree
 from icl.experiment import Experiment, Job, jobs_of, run
 from icl.models.checkpoint import Checkpoint
@@ -28,15 +27,14 @@ from icl.variants import VARIANTS
 from icl_tools.book.pages.html import figure, folded, show, tag
 from icl_tools.book.pages.page import notes
 
-SMALL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def example_model(experiment: Experiment) -> str | Model:
-    """The experiment's first model, unless that is a large one whose published scores spare the reader its weights."""
+def example_model(experiment: Experiment, small: str) -> str | Model:
+    """The experiment's first model, unless its published scores spare the reader its weights."""
     model = experiment.models[0]
     is_published = isinstance(model, str) and published().name_of(model) in published().manifest["models"]
-    return SMALL_MODELS[0] if is_published and model not in SMALL_MODELS else model
+    return small if is_published else model
 
 
 def load(name: str, device: str = "auto") -> tuple[Any, Tokenizer]:
@@ -104,23 +102,48 @@ def _with_template(experiment: Experiment, template: Template | str, own_model: 
     return experiment.replace(templates=template, methods="direct", models=model)
 
 
+def _right_answers(rows: pd.DataFrame) -> pd.Series:
+    """For each item, the probability of its right answer among the options."""
+    return np.exp(predict(rows).set_index("item")["logprob"])
+
+
+def most_typical(probabilities: pd.DataFrame) -> int:
+    """The item, a row, that is nearest to the mean of the items under all the prompts, which are the columns."""
+    return int(((probabilities - probabilities.mean()) ** 2).sum(axis="columns").idxmin())
+
+
+def _title(job: Job, experiment: Experiment) -> str:
+    cell = job.cell
+    parts = [side(cell.variant)]
+    if len(experiment.selections) > 1:
+        parts.append(side(cell.selection))
+    if len(experiment.ks) > 1:
+        parts.append(f"k = {cell.k}")
+    if len(experiment.templates) > 1:
+        parts.append(f"{cell.template} template")
+    return ", ".join(parts)
+
+
 def prompts(
     like: Experiment,
     variants: Sequence[Any],
     *,
-    task: str = "bundled-topic",
-    ks: Sequence[int] = (6,),
+    task: str = "bundled-sentiment",
+    small_model: str = "openai-community/gpt2",
+    selections: Sequence[str] = ("balanced",),
+    ks: Sequence[int] = (8,),
     templates: Sequence[Any] = ("minimal",),
     n_eval: int = 12,
     device: str = "auto",
     dtype: str = "float32",
 ) -> None:
-    """One card for each variant, with the first model, method and seed of `like`."""
+    """One card for each variant, with the first seed of `like`, and its first model unless that is a published one."""
     experiment = like.replace(
-        models=example_model(like),
-        methods=like.methods[0],
+        models=example_model(like, small_model),
+        methods="channel" if like.methods == ["channel"] else "direct",
         seeds=like.seeds[0],
         tasks=task,
+        selections=selections,
         variants=variants,
         ks=ks,
         templates=templates,
@@ -131,32 +154,27 @@ def prompts(
     parts = [_with_template(experiment, template, like.models[0], task) for template in experiment.templates]
     with notes():
         scores = run(*parts, device=device, dtype=dtype)
-    names, cards = short_names(scores["model"].unique()), []
+    jobs, names = jobs_of(parts, dtype), short_names(scores["model"].unique())
+    probabilities = pd.concat([_right_answers(rows_of(job, scores)) for job in jobs], axis="columns", ignore_index=True)
+    item = most_typical(probabilities)
+    cards = []
     settings: list[str] = []
-    for job in jobs_of(parts, dtype):
-        cell, item, rows, is_chat = job.cell, job.items[0], rows_of(job, scores), job.template.chat
-        plain = None if is_chat else with_gold_labels(job, TEMPLATES["minimal"])
-        setting = f"{names[cell.model]}, {cell.method} scoring"
+    for i, job in enumerate(jobs):
+        plain = None if job.template.chat else with_gold_labels(job, TEMPLATES["minimal"])
+        setting = f"{names[job.cell.model]}, {job.cell.method} scoring"
         if setting not in settings:
-            settings.append(f"in chat, {setting}" if is_chat and settings else setting)
-        first = rows[rows["item"] == item]
-        probability = softmax(-first["nll"].to_numpy())[np.argmax(first["is_gold"])]
-        title = cell.variant
-        if len(ks) > 1:
-            title += f", k = {cell.k}"
-        if len(templates) > 1:
-            title += f", {cell.template} template"
-        aid = "With these demonstrations" if cell.k else "Unaided,"
+            settings.append(f"in chat, {setting}" if job.template.chat and settings else setting)
         outcome = (
-            f"The right answer gets {percentage(probability)} of the probability here. {aid} the model gets "
-            f"{predict(rows)['correct'].sum()} of {count(n_eval, 'item')} right."
+            f"The model gives the right answer {percentage(probabilities[i][item])} here, and gets "
+            f"{predict(rows_of(job, scores))['correct'].sum()} of {count(n_eval, 'item')} right."
         )
-        cards.append(tag("div", tag("strong", title), prompt_html(job.prompts, item, plain), tag("p", outcome)))
+        title = tag("strong", _title(job, experiment))
+        cards.append(tag("div", title, prompt_html(job.prompts, item, plain), tag("p", outcome)))
     shown = tag("div", *cards, class_="icl-cards")
     caption = (
-        f"{'; '.join(dict.fromkeys(settings))}, on {task}, which is model-labelled. The underlined text is scored, and "
-        f"marked text differs from the plain gold prompt. {line_breaks(shown)} These few items illustrate; they do not "
-        "measure."
+        f"An illustration, not a measurement: {'; '.join(dict.fromkeys(settings))}, on the model-labelled task {task}. "
+        f"That set-up was picked to show the point. The item is the most typical of the {n_eval}: its probabilities "
+        f"are nearest to their means. Underlined text is scored, and marked text is changed. {line_breaks(shown)}"
     )
     if "turns" in scores["separators"].tolist():
         caption += " A chat is shown exactly as the model sees it."

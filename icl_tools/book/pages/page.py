@@ -1,11 +1,14 @@
 """A chapter's furniture: notes, captioned figures, and the code that it explains."""
 
+import ast
 import inspect
 import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,14 +20,15 @@ from matplotlib.figure import Figure
 from icl import variants
 from icl.common.errors import IclWarning
 from icl.common.words import number
+from icl.plot import theme
 from icl_tools.book.pages import html
 from icl_tools.book.pages.html import show, tag
 from icl_tools.book.pages.words import provenance
 from icl_tools.terminal import show_each_note_once
 
 _DRAWN = [
-    *("model", "method", "kind", "task", "template", "k", "variant", "comparison", "metric", "calibrated"),
-    *("score", "difference", "low", "high", "chance"),
+    *("model", "method", "kind", "task", "template", "selection", "k", "variant", "comparison", "metric"),
+    *("calibrated", "score", "difference", "low", "high", "chance"),
 ]
 _show_in_terminal = warnings.showwarning
 
@@ -62,7 +66,7 @@ def figure(drawn: Figure, scores: pd.DataFrame, lead: str, name: str = "scores")
 
 def with_its_numbers(drawn: Figure, caption: str, name: str) -> None:
     """Show a figure, and offer what it draws as CSV."""
-    metadata = {}
+    metadata = {html.FIGURE: name}
     if rows := getattr(drawn, "rows", ()):
         drawn_numbers = _as_one_table(rows)
         html.export(drawn_numbers, f"figures/{{section}}-{name}.csv")
@@ -77,6 +81,15 @@ def _as_one_table(rows: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return table.dropna(axis="columns", how="all").drop_duplicates()
 
 
+def losses(adapters: Sequence[str]) -> None:
+    """The training loss of each of these folders, smoothed over the tasks and methods that take turns."""
+    with theme.panels(["Loss during training"]) as (drawn, [axes]):
+        for folder in map(Path, adapters):
+            axes.plot(pd.read_csv(folder / "losses.csv")["loss"].rolling(100, min_periods=1).mean(), label=folder.name)
+        axes.set(xlabel="Step", ylabel="Nats a target token")
+    with_its_numbers(drawn, "The mean loss of the last 100 steps.", "losses")
+
+
 def table(frame: pd.DataFrame, caption: str, digits: int = 1) -> None:
     """Show a frame's columns. A cell that holds a list gets a line for each entry."""
 
@@ -89,17 +102,29 @@ def table(frame: pd.DataFrame, caption: str, digits: int = 1) -> None:
     show(html.table(head, ([cell(value) for value in row] for row in frame.to_numpy(object)), caption))
 
 
-def _without_annotations(function: Any) -> str:
-    """Its code as a reader can paste it, since the annotations name types that the reader has not imported."""
-    code = textwrap.dedent(inspect.getsource(function))
-    plain = f"def {function.__name__}({', '.join(inspect.signature(function).parameters)}):\n"
+def _without_annotations(code: str) -> str:
+    """A function's code as a reader can paste it, since the annotations name types that the reader has not imported."""
+    [function] = ast.parse(code).body
+    assert isinstance(function, ast.FunctionDef)
+    plain = f"def {function.name}({', '.join(argument.arg for argument in function.args.args)}):\n"
     return re.sub(r"def .*?:\n", plain, code, count=1, flags=re.DOTALL)
+
+
+def _show_code(*functions: str) -> None:
+    code = "\n\n".join(map(_without_annotations, functions))
+    display(Markdown(f"```python\n{code}```"))
 
 
 def source(*functions: Any) -> None:
     """The code that really runs, so that the page cannot drift from it."""
-    code = "\n\n".join(map(_without_annotations, functions))
-    display(Markdown(f"```python\n{code}```"))
+    _show_code(*(textwrap.dedent(inspect.getsource(function)) for function in functions))
+
+
+def source_in(file: str, name: str) -> None:
+    """The same, for a function in a file of this package that takes seconds to import."""
+    text = files("icl_tools").joinpath(file).read_text("utf-8")
+    [function] = [node for node in ast.parse(text).body if getattr(node, "name", "") == name]
+    _show_code(f"{ast.get_source_segment(text, function)}\n")
 
 
 def variant_source(*names: str) -> None:

@@ -1,6 +1,5 @@
 """The book's tables. A few averages are shown. Many are folded away, as are the rows for single tasks."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from markupsafe import Markup
 
 from icl import variants
 from icl.analysis.pairing import AVERAGE
-from icl.common.words import count, number, short_names
+from icl.common.words import count, in_words, number, short_names, side
 from icl_tools.book.pages.html import SHORT, folded, show, table, tag
 from icl_tools.book.pages.words import interval, with_settings
 
@@ -41,23 +40,15 @@ def _collapsed(row: Any) -> str:
 def summary(summary: pd.DataFrame) -> None:
     def cells(row: Any) -> list[object]:
         baselines = number(row["chance"]), number(row["majority"])
-        return [row["variant"], interval(row, "score"), *baselines, _collapsed(row)]
+        return [side(row["variant"]), interval(row, "score"), *baselines, _collapsed(row)]
 
     show_rows(
         summary,
-        ["Variant", "Score", "Chance", "Majority", "Collapsed"],
+        ["Prompt", "Score", "Chance", "Majority", "Collapsed"],
         cells,
         "Scores are in points, with 95% intervals; the option with the lowest mean loss per token is the prediction. "
         "Majority always gives the commonest answer. A collapsed run predicted one label for every item.",
     )
-
-
-def _with_short_names(comparison: str) -> str:
-    if not (between := re.fullmatch(r"(.*\)) in (.*), less that in (.*)", comparison)):
-        return comparison
-    difference, *sides = between.groups()
-    first, second = short_names(sides).values()
-    return f"{difference} in {first}, less that in {second}"
 
 
 def comparisons(*differences: pd.DataFrame) -> None:
@@ -65,9 +56,9 @@ def comparisons(*differences: pd.DataFrame) -> None:
     if not differences:
         return
     rows = pd.concat(differences)
-    rows["what"] = rows["comparison"].map(_with_short_names)
+    rows["what"] = rows["comparison"].map(in_words)
     if "variant" in rows:
-        rows["what"] += ", " + rows["variant"]
+        rows["what"] += ", with " + rows["variant"].map(side)
     rows["what"] += rows["calibrated"].map({True: ", calibrated", False: ""})
     show_rows(
         rows,

@@ -19,17 +19,16 @@ import pandas as pd
 
 from icl.analysis.intervals import Estimate
 from icl.analysis.pairing import AVERAGE
-from icl.analysis.summaries import compare
+from icl.analysis.summaries import compare, summarise
 from icl.cells import CELL, DEFAULTS, with_defaults
 from icl.common.errors import IclError, IclWarning
 from icl.common.files import HOME
-from icl.common.words import count, number, side
+from icl.common.words import in_words, number
 from icl.plot.paper import by_its_own_draw
 from icl.store.published import published
 from icl_tools.book.pages.html import ANSWER, show, tag
 
 FOLDER = HOME / "book" / "takeaways"
-TOO_FEW = "Intervals need three seeds."
 SKILL = "skill, the part of the score that comes from reading the input"
 
 
@@ -98,28 +97,62 @@ def points(found: Estimate) -> str:
     return f"{number(found.value)} points (95% interval {number(found.low)} to {number(found.high)})"
 
 
-def answer(text: str) -> None:
-    """The book, and the page of `icl run`, move this up to the chapter's question."""
-    show(tag("p", text, class_="icl-answer"), metadata={ANSWER: text})
+def answer(text: str, figure: str = "") -> None:
+    """A page shows this below the chapter's question, and then its first figure. `figure` is that figure's point."""
+    title = tag("p", figure, class_="icl-point") if figure else ""
+    show(tag("p", text, class_="icl-answer"), title, metadata={ANSWER: text})
+
+
+def answers(by_question: dict[str, str], figure: str = "") -> None:
+    """Several questions with their answers, which stay where they are shown."""
+    each = [tag("p", tag("strong", question), text, class_="icl-answer") for question, text in by_question.items()]
+    show(*each, tag("p", figure, class_="icl-point") if figure else "")
 
 
 def meaning(*paragraphs: str) -> None:
     show(*(tag("p", paragraph) for paragraph in paragraphs))
 
 
-def in_brief(differences: pd.DataFrame) -> str:
-    """One sentence on a result of `compare` or `slope`."""
+def _by(found: list[Estimate]) -> str:
+    least, most = (number(extreme(abs(one.value) for one in found)) for extreme in (min, max))
+    return f"by {least} points" if least == most else f"by {least} to {most} points"
+
+
+def in_brief(differences: pd.DataFrame, finding: str = "") -> str:
+    """What a result of `compare` or `slope` says of `finding`, a clause that holds where a difference is above zero."""
     found = averages(differences)
-    first, second = differences["comparison"].iloc[0].split(" − ", 1)
-    lead = f"In this run, {side(first)} minus {side(second)} is"
-    least, most = (number(extreme(one.value for one in found), signed=True) for extreme in (min, max))
-    size = number(found[0].value) if len(found) == 1 else f"between {least} and {most}"
-    if not any(one.decides for one in found):
-        return f"{lead} {size} points, with no usable interval. {TOO_FEW}"
-    if len(found) == 1:
-        return f"{lead} {points(found[0])}."
-    above, below = (sum(one.sign == sign for one in found) for sign in (1, -1))
-    return (
-        f"{lead} {size} points: clearly above zero in {above or 'none'} of "
-        f"{count(len(found), 'setting')}, and clearly below in {below or 'none'}."
-    )
+    finding = finding or f"{in_words(differences['comparison'].iloc[0])} is above zero"
+    above, below = ([one for one in found if one.sign == sign] for sign in (1, -1))
+    if not (above or below):
+        least, most = (number(extreme(one.value for one in found)) for extreme in (min, max))
+        size = f"the difference is {least} points" if least == most else f"the differences are {least} to {most} points"
+        if not any(one.decides for one in found):
+            return f"This run cannot tell whether {finding}: {size}, and an interval needs three seeds."
+        noise = max(one.high - one.value for one in found if one.decides)
+        return (
+            f"This run cannot tell whether {finding}: {size}, give or take {'up to ' if found[1:] else ''}{noise:.0f}."
+        )
+
+    def where(some: list[Estimate]) -> str:
+        return f" in {len(some)} of {len(found)} settings" if found[1:] else ""
+
+    if above:
+        text = f"In this run, {finding}{where(above)}, {_by(above)}."
+        text += f" The reverse holds{where(below)}, {_by(below)}." if below else ""
+    else:
+        text = f"This run does not find that {finding}. The reverse holds{where(below)}, {_by(below)}."
+    if len(above) + len(below) < len(found):
+        text += " Elsewhere it cannot tell."
+    return text
+
+
+def below_guessing(scores: pd.DataFrame) -> str:
+    """A sentence, if correct labels score less than chance on average in some setting."""
+    levels = summarise(scores[scores["variant"] == "gold"]).query("task == @AVERAGE")
+    below = (levels["score"] < levels["chance"]).sum()
+    where = f" in {below} of {len(levels)} settings" if len(levels) > 1 else ""
+    return f"Even correct labels score below guessing{where}, so there is little to lose there." if below else ""
+
+
+def answer_for_rerun(scores: pd.DataFrame, *sentences: str) -> None:
+    answer(" ".join(filter(None, [*sentences, below_guessing(scores)])))

@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from icl.analysis.claims import CLAIMS, Claim
 from icl.analysis.pairing import AVERAGE
-from icl.analysis.verdicts import NOT_MEASURED, VERDICTS
-from icl.common.words import count, listing, number, short_names
-from icl_tools.book.pages.html import ANSWER, SHORT, folded, show, table, tag
+from icl.analysis.verdicts import DISAGREES, NOT_MEASURED, VERDICTS
+from icl.common.words import count, in_words, listing, number, short_names, side
+from icl_tools.book.pages.html import FIGURE, NUMBERS, SHORT, as_csv, folded, link_to, show, table, tag
 from icl_tools.book.pages.words import interval
 
 _CAPTION = (
@@ -18,14 +18,28 @@ _CAPTION = (
     "the stated bound. “No gain to lose” means that gold labels do not clearly beat no demonstrations there. “Below "
     "guessing” means that even gold labels score less than chance."
 )
+_WIDENED = (
+    " † One task is picked out of many, so its interval is widened for their number. Other "
+    "tables give that task's plain interval."
+)
 _SETTINGS = "A claim is judged in up to four settings: direct or channel scoring, of classification or multi-choice."
+
+
+def _anchor(claim: Claim) -> str:
+    return f"claim-{CLAIMS.index(claim) + 1}"
+
+
+def _quantity(claim: Claim) -> str:
+    if len(claim.sides) == 1:
+        return f"the share of the gain that is kept with {side(claim.sides[0])}"
+    return in_words(" − ".join(map(str, claim.sides)))
 
 
 def _heading(claim: Claim) -> Markup:
     unit, (low, high) = "%" if len(claim.sides) == 1 else "", claim.holds
     bounds = f"above {low}{unit}" if high == inf else f"below {high}" if low == -inf else f"within ±{high}"
-    detail = f"Paper, {claim.section}: {claim.paper}. It holds if {claim.quantity} is {bounds}."
-    return tag("strong", claim.finding) + tag("small", detail)
+    detail = f"Paper, {claim.section}: {claim.paper}. It holds if {_quantity(claim)} is {bounds}."
+    return tag("strong", claim.finding, id=_anchor(claim)) + tag("small", detail)
 
 
 def _badge(verdict: str, text: str = "") -> Markup:
@@ -46,7 +60,10 @@ def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[
     setting += _scope(row["task"], row["tasks"])
     unit = "%" if len(claim.sides) == 1 else ""
     flag = tag("div", tag("small", "below guessing")) if row["below_guessing"] else ""
-    return [setting, interval(row, "value", signed=not unit, unit=unit), _badge(row["verdict"]) + flag]
+    ours = interval(row, "value", signed=not unit, unit=unit)
+    if claim.over == "any task" and row["verdict"] != DISAGREES:
+        ours += tag("small", "widened†")
+    return [setting, ours, _badge(row["verdict"]) + flag]
 
 
 def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:
@@ -68,7 +85,7 @@ def tally(judged: pd.DataFrame) -> pd.DataFrame:
     return counts.reindex(index=counted["model"].unique(), columns=VERDICTS, fill_value=0)
 
 
-def _overview(judged: pd.DataFrame) -> Markup:
+def _overview(judged: pd.DataFrame, with_links: bool = False) -> Markup:
     """One row for each claim, with how many settings got each verdict."""
     names = short_names(judged["model"].unique())
 
@@ -77,11 +94,13 @@ def _overview(judged: pd.DataFrame) -> Markup:
         found = [_badge(verdict, f"{verdict} ×{counts[verdict]}") for verdict in VERDICTS if verdict in counts]
         return tag("span", *found or [_badge(NOT_MEASURED)], class_="icl-tally")
 
-    lines = [
-        [f"{claim} ({rows['section'].iloc[0]})", *(badges(rows[rows["model"] == model]) for model in names)]
-        for claim, rows in judged.groupby("claim", sort=False)
-    ]
-    return table(["The paper's finding (section)", *names.values()], lines, _SETTINGS)
+    lines = []
+    for claim in (claim for claim in CLAIMS if claim.finding in set(judged["claim"])):
+        links = link_to(claim.chapter, "chapter") + " · " + tag("a", "numbers", href=f"#{_anchor(claim)}")
+        finding = tag("span", claim.finding, " ", tag("small", links) if with_links else "")
+        rows = judged[judged["claim"] == claim.finding]
+        lines.append([finding, *(badges(rows[rows["model"] == model]) for model in names)])
+    return table(["The paper's finding", *names.values()], lines, _SETTINGS)
 
 
 def _measurements(judged: pd.DataFrame, claims: list[Claim]) -> Markup:
@@ -97,12 +116,14 @@ def _measurements(judged: pd.DataFrame, claims: list[Claim]) -> Markup:
     caption = _CAPTION
     if not judged.loc[judged["verdict"] != NOT_MEASURED, "as_in_paper"].all():
         caption += " * The paper used the other method for this kind of task."
+    if any(claim.over == "any task" for claim in claims):
+        caption += _WIDENED
     return table(["Setting", "Ours", "Verdict"], lines, caption)
 
 
 def verdict_overview(judged: pd.DataFrame) -> None:
-    """One row for each claim. A page opens with it."""
-    show(_overview(judged), metadata={ANSWER: _SETTINGS})
+    """One row for each claim. It stands for the page's figure, and the verdicts are its numbers."""
+    show(_overview(judged, with_links=True), metadata={FIGURE: "verdicts", NUMBERS: as_csv(judged.round(2))})
 
 
 def verdict_table(judged: pd.DataFrame, chapter: str | None = None) -> None:

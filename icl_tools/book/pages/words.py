@@ -18,7 +18,9 @@ def with_settings(table: pd.DataFrame, joint: str = ", ") -> pd.DataFrame:
     models = table["model"].unique() if "model" in table else []  # a comparison between models has none
     parts = [table["model"].map(short_names(models))] if len(models) > 1 else []
     parts.append(table["method"])
-    parts += [table[name] for name in ("template", "protocol") if name in table and table[name].nunique() > 1]
+    parts += [
+        table[name] for name in ("template", "selection", "protocol") if name in table and table[name].nunique() > 1
+    ]
     if "k" in table and table.loc[table["k"] > 0, "k"].nunique() > 1:
         parts.append(table["k"].map("k = {}".format))
     return table.assign(setting=[joint.join(values) for values in zip(*parts, strict=True)])

@@ -55,7 +55,7 @@ for name in ["gpt2-large", hub, f"{hub}@{published().manifest['models'][hub]['re
     scores = icl.Experiment(**given).run()
     section = Section("main_result", given)
     assert set(scores["model"]) == {name} and scores.equals(section.plan().run())
-    assert example_model(section.experiments()[0][0]) == "openai-community/gpt2"
+    assert example_model(section.experiments()[0][0], "small") == "small"
     losses.add(scores["nll"].sum())
 print(len(losses))
 """

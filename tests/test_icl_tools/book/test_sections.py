@@ -12,7 +12,7 @@ from conftest import PAPER_SECTIONS
 
 import icl
 from icl import plot
-from icl_tools.book import notebooks
+from icl_tools.book import notebooks, render
 from icl_tools.book.notebooks import Section
 
 pytestmark = pytest.mark.filterwarnings("ignore::icl.IclWarning")
@@ -120,7 +120,10 @@ def test_one_run_compares_minimal_chat_a_file_and_a_mapping(cli, model, tmp_path
     assert status == 0, errors
     page = (tmp_path / "_build/templates.html").read_text(encoding="utf-8")
     for name in ("chat", "mood", "polar"):
-        assert re.search(rf"{name} − minimal, gold</td><td><span[^>]*>\S+ <small>\S+ to \S+</small>", page)
+        assert re.search(
+            rf"{name}.* minus minimal templates, with correct labels</td><td><span[^>]*>\S+ <small>\S+ to \S+</small>",
+            page,
+        )
     assert "Judge each review." in page
 
 
@@ -131,3 +134,12 @@ def test_a_run_with_no_demonstrations_ends_after_its_scores(cli, model, tmp_path
     assert status == 0, errors
     assert "nothing to compare" in (tmp_path / "k_ablation.html").read_text(encoding="utf-8")
     assert set(pd.read_csv(tmp_path / "summary.csv")["variant"]) == {"none"}
+
+
+def test_a_page_says_what_was_run_though_the_notebook_itself_was_edited():
+    notebook = Section("main_result").notebook
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("= 32  #", "= 7  #")
+    notebook.metadata["papermill"] = {"parameters": {"ks": [3]}}
+    note = render.page(notebook, "main_result").split("It was run with")[1].split("</p>")[0]
+    assert "ks = [3]; n_eval = 7;" in note

@@ -1,8 +1,10 @@
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 import icl
+from icl.common.words import in_words
 from icl_tools.book.pages import html, live, tables, variant_source, verdicts
 
 MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
@@ -18,7 +20,7 @@ def shown(monkeypatch):
 def test_a_comparison_between_models_gives_their_short_names(shown):
     scores = icl.Experiment(models=MODELS, tasks="glue-rte", methods="direct", seeds=[100, 13, 21]).run()
     tables.comparisons(icl.compare(scores, "gold", "random", between=("model", *MODELS)))
-    assert "(gold − random) in GPT-2 124M, less that in SmolLM2-135M<" in shown[0]
+    assert "correct labels minus random labels: the change from SmolLM2-135M to GPT-2 124M<" in shown[0]
 
 
 def test_a_long_table_is_folded_and_keeps_every_row(shown):
@@ -27,7 +29,7 @@ def test_a_long_table_is_folded_and_keeps_every_row(shown):
     tables.summary(summary)
     short, long = (page.split("Each task")[0] for page in shown)
     assert short.index("<table") < short.index("<details")
-    assert long.index("The 24 averages") < long.index("<table") and long.count("<td>gold</td>") == 8
+    assert long.index("The 24 averages") < long.index("<table") and long.count("<td>correct labels</td>") == 8
 
 
 def test_a_chapter_with_many_verdicts_shows_a_row_for_each_claim_first(shown):
@@ -52,3 +54,29 @@ def test_a_variant_that_a_chapter_prints_can_be_pasted_and_run(monkeypatch):
     experiment = icl.Experiment(tasks="bundled-topic", variants=["ood", {"mine": pasted["ood"]}], seeds=1, n_eval=1)
     ids = experiment.prompts().groupby("variant")["ids"].agg(list)
     assert ids["mine"] == ids["ood"]
+
+
+@pytest.mark.parametrize(
+    ("comparison", "words"),
+    [
+        ("32 − 4", "32 demonstrations minus 4 demonstrations"),
+        ("correct-75 − mine", "75% correct labels minus mine"),
+        (
+            "(gold − none) at k = 8, less that at k = 4",
+            "correct labels minus no demonstrations: the change from k = 4 to k = 8",
+        ),
+    ],
+)
+def test_a_row_is_named_in_words(comparison, words):
+    assert in_words(comparison) == words
+
+
+def test_the_worked_item_is_the_typical_one_and_not_the_most_striking():
+    probabilities = pd.DataFrame({"gold": [0.99, 0.6, 0.3], "random": [0.01, 0.5, 0.9]}, index=[7, 8, 9])
+    assert live.most_typical(probabilities) == 8
+
+
+def test_an_interval_that_is_widened_for_many_tasks_is_marked(shown):
+    verdicts.verdict_table(icl.judge(icl.Experiment(tasks="paper", methods="direct").run()), "main_result")
+    plain, some_task = shown[0].split("On some task")
+    assert "widened†" in some_task and "widened†" not in plain

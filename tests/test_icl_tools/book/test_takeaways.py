@@ -4,16 +4,20 @@ import re
 import runpy
 import shlex
 import shutil
+from itertools import pairwise
+from math import nan
 
 import nbformat
+import pandas as pd
 import pytest
 from conftest import ROOT, python
 
 import icl
+from icl.experiment import jobs_of
 from icl.store.scores import read_table, write_table
-from icl_tools.book import notebooks
+from icl_tools.book import notebooks, recorded
 from icl_tools.book.notebooks import Section, sections
-from icl_tools.book.pages import html, takeaways
+from icl_tools.book.pages import html, neighbours, takeaways
 from icl_tools.book.parameter_files import PUBLISHED, for_section, from_flags
 
 pytestmark = pytest.mark.filterwarnings("ignore::icl.IclWarning")
@@ -44,6 +48,7 @@ def shown(monkeypatch):
     return outputs
 
 
+OF_A_RERUN = "In this run, |This run (cannot tell whether|does not find)"
 WRITTEN = {path.stem: runpy.run_path(path).get("PUBLISHED") for path in sorted(takeaways.FOLDER.glob("*.py"))}
 
 
@@ -60,14 +65,68 @@ def test_a_reader_meets_neither_assertions_nor_the_runners_business(name):
 @pytest.mark.end_to_end
 @pytest.mark.parametrize("name", [name for name, published in WRITTEN.items() if published])
 def test_each_takeaway_is_written_for_the_published_run_and_holds(name, shown):
-    left = run_here(Section(name, for_section(PUBLISHED, name)), leaving_out=r"pages\.prompts|icl\.judge")
+    left = run_here(
+        Section(name, for_section(PUBLISHED, name)), leaving_out=r"pages\.prompts|icl\.judge|verdicts|text=True"
+    )
     assert takeaways.design(left["scores"]) == WRITTEN[name]
-    assert not any("In this run" in output for output in shown)
+    assert not any(re.search(OF_A_RERUN, output) for output in shown)
 
     shown.clear()
     takeaways.conclude(name, left | {"scores": left["scores"].query("seed != 13")})
     [sentence] = shown
-    assert "In this run" in sentence
+    assert re.search(OF_A_RERUN, sentence)
+
+
+@pytest.mark.parametrize(
+    ("rows", "sentence"),
+    [
+        ([(8, 3, 13)], "In this run, X, by 8.0 points."),
+        ([(3, -1, 7)], "This run cannot tell whether X: the difference is 3.0 points, give or take 4."),
+        (
+            [(3, nan, nan)],
+            "This run cannot tell whether X: the difference is 3.0 points, and an interval needs three seeds.",
+        ),
+        ([(-8, -13, -3)], "This run does not find that X. The reverse holds, by 8.0 points."),
+        ([(8, 3, 13), (1, -2, 4)], "In this run, X in 1 of 2 settings, by 8.0 points. Elsewhere it cannot tell."),
+    ],
+)
+def test_a_reruns_answer_claims_what_its_intervals_support(rows, sentence):
+    differences = pd.DataFrame(rows, columns=["difference", "low", "high"]).assign(task="average")
+    assert takeaways.in_brief(differences, "X") == sentence
+
+
+def test_a_reruns_answer_says_when_the_model_is_below_guessing():
+    scores = icl.Experiment(tasks="paper", methods="direct").run()
+    assert "below guessing in 1 of 2 settings" in takeaways.below_guessing(scores)
+    assert not takeaways.below_guessing(scores.query("kind == 'multi-choice'"))
+
+
+@pytest.mark.parametrize("name", [name for name in sections() if cells(name, "exercise")])
+def test_each_exercise_has_a_solution_and_one_needs_code(name):
+    for cell, following in pairwise([*cells(name), nbformat.v4.new_markdown_cell()]):
+        if cell in cells(name, "exercise"):
+            assert "<summary>Solution" in cell.source or following in cells(name, "solution")
+    assert cells(name, "solution")
+
+
+@pytest.mark.parametrize("name", recorded.CHAPTERS)
+def test_published_outputs_are_current_and_serve_no_other_run(name, monkeypatch):
+    section = Section(name, for_section(PUBLISHED, name))
+    assert recorded.find(section), "Renew them: python -m scripts.pages"
+    assert not recorded.find(Section(name, {"n_eval": 8}))
+    edited = Section(name)
+    edited.notebook.cells[-1].source += "  # mine"
+    assert not recorded.find(edited)
+    monkeypatch.setenv("ICL_FRESH", "1")
+    assert not recorded.find(section)
+
+
+@pytest.mark.end_to_end
+def test_the_published_labels_of_retrieved_examples_are_those_of_the_prompts(data):
+    experiment = Section("retrieval", {"tasks": "trec", "seeds": "13"}).experiments()[0][0]
+    published = neighbours.shown_labels(experiment).set_index(["selection", "variant", "item"])["shown"].map(list)
+    made = pd.concat(map(neighbours.from_prompts, jobs_of([experiment])))
+    assert published.to_dict() == made.set_index(["selection", "variant", "item"])["shown"].to_dict()
 
 
 def test_a_design_keeps_its_name_when_cells_gain_a_field():
@@ -78,7 +137,7 @@ def test_a_design_keeps_its_name_when_cells_gain_a_field():
 
 
 def test_a_variable_that_a_takeaway_lacks_is_named():
-    with pytest.raises(icl.IclError, match=r"main_result.py needs the variable 'gap'"):
+    with pytest.raises(icl.IclError, match=r"main_result.py needs the variable 'scores'"):
         takeaways.conclude("main_result", {})
 
 

@@ -201,7 +201,10 @@ def test_what_students_install_has_the_package_and_the_scores_but_no_answers(wee
 @pytest.mark.parametrize("name", POINTS)
 def test_students_and_the_book_see_no_solution_and_no_hidden_check(week, name):
     folder = week(name)
-    student, book = nbformat.read(folder / "student" / f"{name}.ipynb", 4), assignments.student_view(name)
+    student, book = (
+        nbformat.read(folder / "student" / f"{name}.ipynb", 4),
+        assignments.student_view(assignments.FOLDER / f"{name}.ipynb"),
+    )
     assert [c.source for c in book.cells if c.cell_type == "code"] == [
         c.source for c in student.cells[2:] if c.cell_type == "code" and "grader.check" not in c.source
     ]
