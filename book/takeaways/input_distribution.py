@@ -21,8 +21,8 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     assert in_skill.sign == 0 and in_skill.value < sorting_cost.value / 2
     assert round(sorting_cost.value) == round(choosing_cost.value)
     answer(
-        f"No. News sentences in place of the task's inputs can cost SmolLM2-360M {sorting_cost.value:.0f} points, "
-        f"which is all that demonstrations give it. In classification, though, little of that loss is {SKILL}.",
+        f"No. News sentences in place of the task's inputs can cost SmolLM2-360M about {sorting_cost.value:.0f} "
+        f"points, which is all that demonstrations give it. In classification, though, little of that is {SKILL}.",
         figure="In two settings of the four, unrelated inputs lose the whole gain from demonstrations.",
     )
 

@@ -23,7 +23,7 @@ def published_run(
     answer(
         "The mapping is not ignored, but a new one is hardly learnt. Labels that are consistently wrong cost "
         f"SmolLM2-360M about {flipped.value:.0f} points, nearly all of them {SKILL}. Yet when those labels count as "
-        "right, it does no better than guessing.",
+        "right, its score cannot be told from guessing.",
         figure="Every consistent new mapping costs points, even where the test is marked by that mapping.",
     )
 

@@ -28,7 +28,7 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) 
         "It depends on the scoring, as the paper found. In multi-choice tasks, meaningless labels cost SmolLM2-360M "
         f"about {choosing.value:.0f} points with direct scoring, and about 1 with channel scoring. In classification "
         f"they cost little, in the score and in {SKILL}.",
-        figure="With meaningless labels, channel scoring keeps its gain, and direct scoring falls below zero.",
+        figure="With meaningless labels, channel scoring keeps its gain, and direct scoring turns it into a loss.",
     )
 
     contrast = average(

@@ -47,7 +47,7 @@ def side(name: str) -> str:
     if name.isdecimal():
         return count(int(name), "demonstration")
     share = re.fullmatch(r"correct-(\d+)", name)
-    return _SIDES.get(name) or _MODELS.get(name) or (f"{share[1]}% correct labels" if share else name)
+    return _SIDES.get(name, f"{share[1]}% correct labels" if share else name)
 
 
 def in_words(comparison: str) -> str:
@@ -56,7 +56,7 @@ def in_words(comparison: str) -> str:
         difference, *settings = between.groups()
         new, old = map(side, short_names(settings).values())
         return f"{in_words(difference)}: the change from {old} to {new}"
-    return " minus ".join(map(side, comparison.split(" − ", 1)))
+    return " minus ".join(map(side, short_names(comparison.split(" − ", 1)).values()))
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
@@ -76,11 +76,3 @@ def count(n: int, noun: str) -> str:
 
 def number(value: float, digits: int = 1, signed: bool = False) -> str:
     return "–" if isnan(value) else f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "−")
-
-
-def percentage(probability: float, digits: int = 0) -> str:
-    """Never rounded to impossible or to certain."""
-    least = 10 ** -(digits + 2)
-    if probability < least:
-        return f"under {least:.{digits}%}"
-    return f"over {1 - least:.{digits}%}" if probability > 1 - least else f"{probability:.{digits}%}"

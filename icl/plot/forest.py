@@ -126,7 +126,7 @@ def _draw(axes: Axes, table: pd.DataFrame) -> None:
     axes.plot(x[is_average], y[is_average], "D", color=INK, markersize=7)
     axes.plot(x[~is_ours], y[~is_ours], "D", color=INK, markersize=6, markerfacecolor="white")
     axes.set_yticks(y, [name if len(name) < 28 else f"…{name[-26:]}" for name in table["task"]], fontsize=8.5)
-    comparison = textwrap.fill(in_words(table["comparison"].iloc[0]), 32) if "comparison" in table else "Difference"
+    comparison = textwrap.fill(in_words(table["comparison"].iloc[0]), 34) if "comparison" in table else "Difference"
     unit = f"{frames.metric_name(table[is_ours])}, in points"
     axes.set(xlabel=f"{comparison}\n{unit}", ylim=(y[-1] - 0.7, 0.7))
     axes.xaxis.set_major_locator(MaxNLocator(5))

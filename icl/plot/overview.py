@@ -100,7 +100,7 @@ def _lines(differences: tuple[pd.DataFrame, ...]) -> pd.DataFrame:
     first, _, second = (rows["comparison"].str.partition(" − ")[i] for i in range(3))
     if rows["comparison"].nunique() == 1:
         told, axis = pd.Series("", index=rows.index), in_words(rows["comparison"].iloc[0])
-    elif second.nunique() == 1:
+    elif second.nunique() == 1 and second.iloc[0]:
         told, axis = first, f"gain over {side(second.iloc[0])}"
     elif first.nunique() == 1:
         told, axis = second, f"loss against {side(first.iloc[0])}"
@@ -128,7 +128,8 @@ def _panels(rows: pd.DataFrame) -> Iterator[tuple[theme.BookFigure, list[Panel]]
         places = {label: -i for i, label in enumerate(own["label"].unique())}
         parts.append(own.assign(y=own["label"].map(places)))
         method = f",\n{own['method'].iloc[0]} scoring" if "method" in own else ""
-        titles.append(f"{own['kind'].iloc[0].capitalize()}{method}")
+        metric = " (skill)" if own["metric"].iloc[0] == "skill" else ""
+        titles.append(f"{own['kind'].iloc[0].capitalize()}{metric}{method}")
     lines = max(own["label"].nunique() for own in parts)
     tallest = max(len(_in_lines(label).splitlines()) for label in rows["label"])
     with theme.panels(titles, height=1.2 + max(0.42, 0.18 * tallest) * lines) as (figure, panels):

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from icl import tasks
 from icl.analysis.pairing import AVERAGE
 from icl.analysis.summaries import compare
-from icl.common.words import count, listing, short_names
+from icl.common.words import count, listing, number, short_names
 from icl.plot import frames, paper, theme
 from icl.plot.overview import draw_line
 from icl.plot.theme import COLOURS, INK
@@ -51,7 +51,7 @@ def costs(scores: pd.DataFrame, classic: pd.DataFrame | None) -> Figure:
         theirs = paper.by_its_own_draw(theirs)
 
     height = 0.9 + sum(0.45 * (len(rows) + 1) for rows in groups.values())
-    with theme.panels(["What random labels cost"], width=5.4, height=height) as (figure, [axes]):
+    with theme.panels(["What random labels cost"], width=6, height=height) as (figure, [axes]):
         axes.axvspan(0, LITTLE, color="#EEEEEE", label=f"the paper's “0 to {LITTLE}”")
         axes.axvline(0, color=INK, linewidth=1)
         labels: dict[int, str] = {}
@@ -81,7 +81,11 @@ def show_costs(scores: pd.DataFrame, classic: pd.DataFrame | None) -> None:
     caption = provenance(scores[scores["model"] == scores["model"].iloc[-1]], marks="Lines")
     if classic is not None:
         seeds = classic.groupby("selection", sort=False)["seed"].nunique()
-        each = (f"{count(number, 'seed')} of {selection} examples" for selection, number in seeds.items())
+        each = (f"{count(n, 'seed')} of {selection} examples" for selection, n in seeds.items())
         caption += f" The four tasks have {listing(each)}."
+    if "random-authors" in set(scores["variant"]):
+        own = scores[(scores["model"] == scores["model"].iloc[-1]) & (scores["kind"] == "classification")]
+        fresh = listing(map(number, _gaps(own, "random")["difference"]))
+        caption += f" In classification the random labels are the paper's own, and fresh ones cost {fresh}."
     caption += " The score is macro-F1 in classification, and accuracy in multi-choice."
     with_its_numbers(costs(scores, classic), caption, "scores")

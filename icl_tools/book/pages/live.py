@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
 from icl import plot, tasks
 from icl.analysis.predictions import predict
 from icl.cells import CELL
-from icl.common.words import count, percentage, short_names, side
+from icl.common.words import short_names, side
 from icl.engines.trie import TokenTree
 from icl.experiment import Experiment, Job, jobs_of, run
 from icl.models.checkpoint import Checkpoint
@@ -24,7 +23,7 @@ from icl.store.published import published
 from icl.tasks import Example
 from icl.templates import TEMPLATES, Template
 from icl.variants import VARIANTS
-from icl_tools.book.pages.html import figure, folded, show, tag
+from icl_tools.book.pages.html import FIGURE, figure, folded, show, tag
 from icl_tools.book.pages.page import notes
 
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -102,16 +101,6 @@ def _with_template(experiment: Experiment, template: Template | str, own_model: 
     return experiment.replace(templates=template, methods="direct", models=model)
 
 
-def _right_answers(rows: pd.DataFrame) -> pd.Series:
-    """For each item, the probability of its right answer among the options."""
-    return np.exp(predict(rows).set_index("item")["logprob"])
-
-
-def most_typical(probabilities: pd.DataFrame) -> int:
-    """The item, a row, that is nearest to the mean of the items under all the prompts, which are the columns."""
-    return int(((probabilities - probabilities.mean()) ** 2).sum(axis="columns").idxmin())
-
-
 def _title(job: Job, experiment: Experiment) -> str:
     cell = job.cell
     parts = [side(cell.variant)]
@@ -154,27 +143,22 @@ def prompts(
     parts = [_with_template(experiment, template, like.models[0], task) for template in experiment.templates]
     with notes():
         scores = run(*parts, device=device, dtype=dtype)
-    jobs, names = jobs_of(parts, dtype), short_names(scores["model"].unique())
-    probabilities = pd.concat([_right_answers(rows_of(job, scores)) for job in jobs], axis="columns", ignore_index=True)
-    item = most_typical(probabilities)
-    cards = []
+    names, cards = short_names(scores["model"].unique()), []
     settings: list[str] = []
-    for i, job in enumerate(jobs):
+    for job in jobs_of(parts, dtype):
         plain = None if job.template.chat else with_gold_labels(job, TEMPLATES["minimal"])
         setting = f"{names[job.cell.model]}, {job.cell.method} scoring"
         if setting not in settings:
             settings.append(f"in chat, {setting}" if job.template.chat and settings else setting)
-        outcome = (
-            f"The model gives the right answer {percentage(probabilities[i][item])} here, and gets "
-            f"{predict(rows_of(job, scores))['correct'].sum()} of {count(n_eval, 'item')} right."
-        )
+        right = tag("b", f"{predict(rows_of(job, scores))['correct'].sum()} of {n_eval}")
+        outcome = tag("p", "With such a prompt, the model gets ", right, " items right.")
         title = tag("strong", _title(job, experiment))
-        cards.append(tag("div", title, prompt_html(job.prompts, item, plain), tag("p", outcome)))
+        cards.append(tag("div", title, prompt_html(job.prompts, job.items[0], plain), outcome))
     shown = tag("div", *cards, class_="icl-cards")
     caption = (
         f"An illustration, not a measurement: {'; '.join(dict.fromkeys(settings))}, on the model-labelled task {task}. "
-        f"That set-up was picked to show the point. The item is the most typical of the {n_eval}: its probabilities "
-        f"are nearest to their means. Underlined text is scored, and marked text is changed. {line_breaks(shown)}"
+        "That set-up was picked because it shows the point; the draw is the first seed's, and the item its first. "
+        f"Underlined text is scored, and marked text is changed. {line_breaks(shown)}"
     )
     if "turns" in scores["separators"].tolist():
         caption += " A chat is shown exactly as the model sees it."
@@ -214,4 +198,4 @@ def token_tree(job: Job) -> None:
         f"{len(TokenTree.of(requests).token):,} tokens, where one request at a time takes "
         f"{sum(len(r.context) + len(r.target) - 1 for r in requests):,}."
     )
-    show(figure("tree", drawn, caption))
+    show(figure("tree", drawn, caption), metadata={FIGURE: "tree"})

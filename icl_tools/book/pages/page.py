@@ -56,9 +56,9 @@ def notes() -> Iterator[None]:
         yield
 
 
-def figure(drawn: Figure, scores: pd.DataFrame, lead: str, name: str = "scores") -> None:
-    """Show a figure, with a caption that says what it rests on."""
-    caption = f"{lead} {provenance(scores)}"
+def figure(drawn: Figure, scores: pd.DataFrame, lead: str, name: str = "scores", marks: str = "Whiskers") -> None:
+    """Show a figure, with a caption that says what it rests on. `marks` are what shows its intervals, if anything."""
+    caption = f"{lead} {provenance(scores, marks)}"
     if getattr(drawn, "cites_paper", False):
         caption += " Hatched or hollow marks are the paper's, read from its figure: whole splits, and no intervals."
     with_its_numbers(drawn, caption, name)

@@ -42,11 +42,13 @@ def provenance(scores: pd.DataFrame, marks: str = "Whiskers") -> str:
     sizes = f"{items.max():,}" if items.min() == items.max() else f"{items.min():,} to {items.max():,}"
     ks = listing(sorted(set(scores["k"]) - {0}) or [0])
     seed_or_seeds = "seeds" if len(seeds) > 1 else "seed"
+    drawn = count(len(seeds), "seed") if len(seeds) > 5 else f"{seed_or_seeds} {listing(seeds)}"
     text = (
-        f"{listing(short_names(models).values())} on {shown}; k = {ks}; {seed_or_seeds} {listing(seeds)}; "
-        f"{sizes} items for each task and seed; {listing(scores['protocol'].unique())} protocol. "
+        f"{listing(short_names(models).values())} on {shown}; k = {ks}; {drawn}; "
+        f"{sizes} items for each task and seed; {listing(scores['protocol'].unique())} protocol."
     )
-    text += f"{marks} are 95% intervals over seeds." if len(seeds) >= MIN_SEEDS else "Intervals need three seeds."
+    if marks:
+        text += f" {marks} are 95% intervals over seeds." if len(seeds) >= MIN_SEEDS else " Intervals need three seeds."
     if scores.groupby("model")["task"].nunique().nunique() > 1:
         text += " Not every model was run on every task."
     manifest = published().manifest

@@ -1,5 +1,4 @@
 import json
-import math
 import re
 
 import pandas as pd
@@ -8,12 +7,11 @@ from conftest import GPT2, ROOT, python
 from servers import LOOPBACK_ONLY, closed_address
 
 import icl
-from icl import plot
 from icl.store import published
 from icl.store.scores import STORED, read_table, write_table
-from icl.tasks import CATALOGUE
+from icl.tasks import CATALOGUE, GROUPS
 from icl_tools.book.notebooks import Section
-from icl_tools.book.pages.takeaways import averages, distances
+from icl_tools.book.pages import takeaways
 from icl_tools.book.parameter_files import PUBLISHED, for_section
 from scripts.publish import publish
 
@@ -153,20 +151,15 @@ def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monk
     assert len(icl.Experiment(variants="ood", **common).run()) == 32
 
 
-def test_the_readmes_headline_is_what_the_results_say():
+def test_the_readmes_headline_is_what_the_results_say(monkeypatch):
     readme = " ".join((ROOT / "README.md").read_text().split())
-    large = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0]).query("model == 'gpt2-large'")
-    gap = icl.compare(large, "gold", "random")
-    choosing, fresh = (sorted(averages(gap, kind=kind)) for kind in ("multi-choice", "classification"))
-    theirs = sorted(averages(icl.compare(large, "gold", "random-authors")))
-    assert f"cost at most {choosing[1].value:.1f} points in multi-choice" in readme
-    assert f"the paper's own random labels cost {theirs[0].value:.1f} to {theirs[1].value:.1f} points" in readme
-    assert f"freshly drawn ones {fresh[0].value:.1f} to {fresh[1].value:.1f}" in readme
-    off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
-    assert f"all {len(off)} bars are within {math.ceil(off.max())} points" in readme
+    scores = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0])
+    scores = scores[~scores["task"].isin(GROUPS["classic"])]
+    said = {}
+    monkeypatch.setattr(takeaways, "answers", lambda by_question, figure: said.update(by_question))
+    takeaways.conclude("index", {"scores": scores})
+    assert len(said) == 3 and all(f"**{question}** {answer}" in readme for question, answer in said.items())
 
-    medium = icl.Experiment(
-        models="HuggingFaceTB/SmolLM2-360M", tasks="classic", methods="direct", variants="gold,random"
-    )
-    [cost] = averages(icl.compare(medium.replace(seeds=[*medium.seeds, *range(101, 106)]).run(), "gold", "random"))
-    assert f"cost SmolLM2-360M {cost.value:.0f} points with direct scoring" in readme
+    large = scores.query("model == 'gpt2-large' and kind == 'classification'")
+    least, most = sorted(takeaways.averages(icl.compare(large, "gold", "random")))
+    assert f"freshly drawn ones cost {least.value:.1f} to {most.value:.1f} points" in readme

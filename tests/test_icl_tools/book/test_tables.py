@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import pandas as pd
 import pytest
 
 import icl
@@ -69,11 +68,6 @@ def test_a_variant_that_a_chapter_prints_can_be_pasted_and_run(monkeypatch):
 )
 def test_a_row_is_named_in_words(comparison, words):
     assert in_words(comparison) == words
-
-
-def test_the_worked_item_is_the_typical_one_and_not_the_most_striking():
-    probabilities = pd.DataFrame({"gold": [0.99, 0.6, 0.3], "random": [0.01, 0.5, 0.9]}, index=[7, 8, 9])
-    assert live.most_typical(probabilities) == 8
 
 
 def test_an_interval_that_is_widened_for_many_tasks_is_marked(shown):
