@@ -44,6 +44,7 @@ sphinx:
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     bibtex_default_style: plain
+    html_copy_source: false  # in a clone, the assignments' sources hold their solutions
     html_show_sourcelink: false
     html_theme_options:
       navbar_persistent: []

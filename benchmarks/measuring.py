@@ -49,7 +49,7 @@ def matmul_rates(device: torch.device, dtype: torch.dtype = torch.float32) -> di
     n = 2048 if device.type == "cpu" else 8192
     x = torch.randn(n, n, device=device, dtype=dtype)
     ways = {"torch.matmul": torch.matmul}
-    if device.type == "cpu" and kernels.has_onednn():
+    if device.type == "cpu" and dtype == torch.float32 and kernels.has_onednn():  # as in the engine
         ways["oneDNN"] = kernels.onednn_linear  # type: ignore[assignment]
     rates = {}
     for name, multiply in ways.items():

@@ -72,6 +72,8 @@ def chapter(
     ending = download("This page's notebook", section.path.name, nbformat.writes(offered(section, repository)))
     if repository:
         ending += f" · [The book's repository](<{repository}>)"
+    for keyword in notebook.metadata.get("keywords", []):  # a search for it finds this page first
+        cells.insert(0, new_markdown_cell(f"```{{index}} ! {keyword}\n```"))
     notebook.cells = [*cells, new_markdown_cell(ending)]
     notebook.metadata[FINISHED] = True
     return notebook

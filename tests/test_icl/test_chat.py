@@ -171,10 +171,10 @@ def test_a_pages_cards_show_turns_and_your_own_wording(experiment, stand_in, mon
     monkeypatch.setattr(live, "show", lambda *parts: shown.extend(parts))
     own = icl.Template(name="own", instruction="Judge.", input="<{input}>", words={"positive": "up", "other": "x"})
     shown = []
-    live.prompts(experiment.replace(methods="paper"), ["gold"], task="bundled-sentiment", templates=["chat", own])
+    live.prompts(experiment.replace(methods="channel"), ["gold"], task="bundled-sentiment", templates=["chat", own])
     cards, caption = shown
     assert "### assistant\n<u>" in cards and "<mark>Judge.</mark>" in cards
-    assert cards.count("<mark>&lt;") == 7 and "<mark>up</mark>" in cards
+    assert cards.count("<mark>&lt;") == 9 and "<mark>up</mark>" in cards
     assert "direct scoring" in caption and "channel scoring" in caption
 
 

@@ -120,7 +120,9 @@ def test_a_section_follows_its_run_whatever_kernels_are_installed(cli, model, tm
     status, _, errors = cli(*arguments)
     assert status == 0 and "tokens" in errors and "left" in errors
     page = (tmp_path / "main_result.html").read_text()
-    assert "seeds 5 and 6; 4 items" in page and "Intervals need three seeds" in page and "no usable interval" in page
+    assert (
+        "seeds 5 and 6; 4 items" in page and "Intervals need three seeds" in page and "an interval needs three" in page
+    )
     assert "This is one chapter of" in page and "seeds = [5, 6]" in page and "openai-community" not in page
     assert "GPT-2 124M" not in page and "not the paper" in page
     assert not any(junk in page for junk in ("Scoring ", "np.float64", "nan ", "jupyter-widgets", 'src="http'))
@@ -272,10 +274,10 @@ def test_a_users_file_under_an_outputs_name_is_refused_before_any_work(cli, tmp_
 
 
 def test_a_book_with_no_record_is_refused_and_its_folders_are_named(cli, tmp_path):
-    """As is one that an earlier release has built: nothing tells whether it was changed."""
+    """Nothing tells whether it was changed."""
     for name in sections():
-        for file in (tmp_path / f"html/{name}.html", tmp_path / f"source/{name}.ipynb"):
-            file.parent.mkdir(exist_ok=True)
+        for file in (tmp_path / f"html/notebooks/{name}.html", tmp_path / f"source/notebooks/{name}.ipynb"):
+            file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text("earlier")
     status, _, errors = cli("book", "--out", tmp_path)
     assert status == 2 and f"under {tmp_path / 'html'} and {tmp_path / 'source'}. Move or delete them" in errors

@@ -167,7 +167,7 @@ def test_the_explorer_follows_the_keyboard(html, page, screen):
         chosen = {name: page.locator(f"select[name={name}]").input_value() for name in ("task", "method")}
         wanted = rows.merge(pd.DataFrame([chosen | {"measure": measure}]))
         figures = page.locator("#icl-explorer .mark-text.role-mark text")
-        expect(figures).to_have_text([f"{score:.1f}" for score in wanted["score"]])
+        expect(figures).to_have_text([f"{score:.1f}".replace("-", "−") for score in wanted["score"]])
         expect(page.locator("#icl-explorer .role-axis-title")).to_have_text(wanted["axis"][0])
         assert len(wanted) > 2
 

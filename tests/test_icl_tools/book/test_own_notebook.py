@@ -149,16 +149,16 @@ def test_it_becomes_a_chapter_and_a_rebuild_keeps_the_users_files(model, tmp_pat
     for folder in ("notebooks", "book/takeaways"):
         (tmp_path / folder).mkdir()
     write_the_manuals(tmp_path / "notebooks/order.ipynb")
-    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: index\nchapters:\n- file: order\n")
+    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: book/index\nchapters:\n- file: notebooks/order\n")
     (tmp_path / "book/published.yml").write_text(json.dumps({"order": {"n_eval": 2, "models": model}}))
     (tmp_path / "book/takeaways/order.py").write_text(TAKEAWAY)
 
     def build():
         python("-m", "icl_tools", "book", cwd=tmp_path, PYTHONPATH=tmp_path, PYTHONIOENCODING="cp1252")
-        return (tmp_path / "_build/html/order.html").read_text(encoding="utf-8")
+        return (tmp_path / "_build/html/notebooks/order.html").read_text(encoding="utf-8")
 
     page = build()
-    assert 'class="icl-answer">In this run, gold labels minus' in page and "2 items" in page
+    assert re.search('class="icl-answer">.*the usual order does better', page) and "2 items" in page
 
     theirs = [tmp_path / "_build" / name for name in ("source/mine.md", "html/CNAME", "html/.git/HEAD")]
     for file in theirs:
