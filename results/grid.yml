@@ -158,11 +158,15 @@ steps:
       seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114, 115]
   gpt2-large-classic-direct:
     - {<<: *classic, models: [openai-community/gpt2-large]}
-  smollm2-360m-classic-k:
-    - <<: *medium
-      tasks: [glue-sst2, trec, tweet_eval-emotion]
-      variants: [gold, random, flipped, english-words-gold]
-      ks: [4, 64, 256]
+  smollm2-360m-trec-k:
+    - &many {<<: *medium, tasks: [trec], variants: [gold, random], ks: [4, 64, 256]}
+    - &many-new {<<: *many, variants: [flipped, english-words-gold]}
+  smollm2-360m-sst2-k:
+    - {<<: *many, tasks: [glue-sst2]}
+    - {<<: *many-new, tasks: [glue-sst2]}
+  smollm2-360m-emotion-k:
+    - {<<: *many, tasks: [tweet_eval-emotion]}
+    - {<<: *many-new, tasks: [tweet_eval-emotion]}
   gpt2-large-classic-channel:
     - {<<: *classic-channel, models: [openai-community/gpt2-large]}
   smollm2-1.7b-classic-gap:

@@ -56,7 +56,7 @@ def bars(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
             axes.set_ylim(bottom, top)
         figure.cites_paper = any(len(theirs) for _, _, theirs in parts)
         if figure.cites_paper:
-            panels[-1].fill([], [], facecolor="white", edgecolor=INK, hatch="////", label="the paper's")
+            panels[-1].fill([], [], facecolor="white", edgecolor=INK, hatch="////", label="read from the paper")
     return figure
 
 

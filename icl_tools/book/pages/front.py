@@ -51,7 +51,7 @@ def costs(scores: pd.DataFrame, classic: pd.DataFrame | None) -> Figure:
         theirs = paper.by_its_own_draw(theirs)
 
     height = 0.9 + sum(0.45 * (len(rows) + 1) for rows in groups.values())
-    with theme.panels(["What random labels cost"], width=6, height=height) as (figure, [axes]):
+    with theme.panels(["What random labels cost"], width=5, height=height) as (figure, [axes]):
         axes.axvspan(0, LITTLE, color="#EEEEEE", label=f"the paper's “0 to {LITTLE}”")
         axes.axvline(0, color=INK, linewidth=1)
         labels: dict[int, str] = {}
