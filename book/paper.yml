@@ -43,3 +43,4 @@ explore: *judged
 
 gpt_series: {protocol: revised, n_eval: 32, seeds: [100, 13, 21]}
 your_own_data: {n_eval: 32}
+retrieval: {protocol: revised, n_eval: 32, seeds: [100, 13, 21]}

@@ -5,13 +5,14 @@ main_result: &main
   authors_draw: true
 index:
   <<: *main
-  learners: [HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M]
+  learners: &learners [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
   retrievers: [HuggingFaceTB/SmolLM2-135M]
 
 label_prior:
   models: *both
 learnable_tasks:
-  models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M]
+  models: *learners
+  per_model: {gpt2-large: {methods: [direct]}}
   beside: [ablation]
 practice:
   models: *both
@@ -39,7 +40,7 @@ model_size:
     - HuggingFaceTB/SmolLM2-360M
     - gpt2-large
     - HuggingFaceTB/SmolLM2-1.7B
-  learners: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M]
+  learners: *learners
 
 claims: &judged
   models: [gpt2-large, HuggingFaceTB/SmolLM2-360M, openai-community/gpt2]

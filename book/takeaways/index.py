@@ -38,7 +38,7 @@ def published_run(scores: pd.DataFrame) -> None:
             "Where does its lesson break?": "On tasks that a model has to learn from its examples, random labels can "
             f"cost {cost.value:.0f} points, and they cost more still when the examples resemble the question.",
         },
-        figure="Random labels cost little where the paper looked, and much more elsewhere.",
+        figure="Random labels cost little where the paper looked, and can cost much more elsewhere.",
     )
 
 

@@ -6,8 +6,9 @@ import icl
 from icl.analysis.intervals import Estimate
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, averages, in_brief, meaning, points
 
-PUBLISHED = "085ee80e"
+PUBLISHED = "27a732fb"
 GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
+LARGE = "gpt2-large"
 
 
 def published_run(
@@ -19,17 +20,18 @@ def published_run(
     prior: pd.DataFrame,
     skills: pd.DataFrame,
 ) -> None:
-    cost = {model: average(gap, model=model, method="direct") for model in (GPT2, SMALL, MEDIUM)}
+    cost = {model: average(gap, model=model, method="direct") for model in (GPT2, SMALL, MEDIUM, LARGE)}
     in_skill = average(skill_gap, model=MEDIUM, method="direct")
     assert all(one.sign > 0 for one in cost.values()) and cost[SMALL].low > 10 and cost[MEDIUM].low > 10
     assert cost[MEDIUM].value > 0.9 * average(gain, model=MEDIUM, method="direct").value
-    channel = {model: average(gap, model=model, method="channel") for model in cost}
+    channel = {model: average(gap, model=model, method="channel") for model in (GPT2, SMALL, MEDIUM)}
     assert all(one.sign > 0 and one.low < 5 < one.high for one in channel.values())
+    assert in_skill.value > 0.7 * cost[MEDIUM].value
     answer(
-        f"Far more than the paper found. With direct scoring, random labels cost SmolLM2-360M {cost[MEDIUM].value:.0f} "
-        f"points, nearly all that demonstrations give it, and {in_skill.value:.0f} of them are {SKILL}. With channel "
-        "scoring they cost much less.",
-        figure="With direct scoring, random labels cost far more than the paper's 0 to 5 points.",
+        "They can cost far more than the paper found. With direct scoring they cost SmolLM2-360M about "
+        f"{cost[MEDIUM].value:.0f} points, and most of that is {SKILL}. With channel scoring they cost it only "
+        f"{channel[MEDIUM].value:.1f}.",
+        figure="Random labels cost every model something here, and the SmolLM2 models most with direct scoring.",
     )
 
     rows = gap.query("model == @MEDIUM and method == 'direct'").set_index("task")
@@ -46,7 +48,8 @@ def published_run(
     meaning(
         f"With direct scoring, on average over the four tasks, random labels cost SmolLM2-360M "
         f"{points(cost[MEDIUM])}, SmolLM2-135M "
-        f"{points(cost[SMALL])}, and GPT-2 124M {points(cost[GPT2])}. On the paper's five tasks, the same models lose "
+        f"{points(cost[SMALL])}, GPT-2 Large {points(cost[LARGE])}, and GPT-2 124M {points(cost[GPT2])}. "
+        "On the paper's five tasks, the same models lose "
         f"at most {max(on_paper).value:.0f} points, which three seeds cannot tell from nothing. For "
         "GPT-2 124M, though, the choice of tasks may not be the reason: on all 16 of the paper's classification tasks, "
         f"it loses {on_sixteen.value:.0f} points too.",
@@ -61,8 +64,8 @@ def published_run(
     meaning(
         "With channel scoring, much of the paper's lesson survives. Demonstrations give SmolLM2-360M "
         f"{channel_gain.value:.0f} points, and random labels take back only {points(channel[MEDIUM])}, or "
-        f"{channel_skill.value:.1f} in skill. All three models lose something, but this run cannot tell whether that "
-        "is more than the paper's 5 points."
+        f"{channel_skill.value:.1f} in skill. The three models that have channel scores all lose something, "
+        "but this run cannot tell whether that is more than the paper's 5 points."
     )
 
     for model in (SMALL, MEDIUM):
@@ -76,7 +79,15 @@ def published_run(
         "clear to the mapping. Nor do gold labels help it here, so random ones do it plain harm."
     )
 
-    words = {model: average(skills, model=model, variant="english-words-gold") for model in (GPT2, SMALL, MEDIUM)}
+    large_gain, large_mapping = average(gain, model=LARGE), average(mapping, model=LARGE)
+    assert large_gain.sign < 0 and large_mapping.sign > 0 and cost[LARGE].low < 5
+    meaning(
+        "GPT-2 Large, the paper's own model, does these tasks best with no demonstrations at all: correct ones change "
+        f"its score by {points(large_gain)}. It does read their labels, since shuffling them costs a further "
+        f"{points(large_mapping)}. But this run cannot quite tell its cost of random labels from the paper's 5 points."
+    )
+
+    words = {model: average(skills, model=model, variant="english-words-gold") for model in cost}
     assert all(one.sign > 0 for one in [*words.values(), *averages(skills, variant="flipped")])
     assert all(one.value < average(skills, model=model, variant="gold").value / 2 for model, one in words.items())
     assert max(words.values()) == words[SMALL]

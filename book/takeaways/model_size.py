@@ -18,6 +18,7 @@ from icl_tools.book.pages.takeaways import (
 )
 
 PUBLISHED = "63084c40"
+GPT2 = "gpt2-large", "openai-community/gpt2"
 
 
 def published_run(
@@ -28,6 +29,7 @@ def published_run(
     largest: str,
     gain: pd.DataFrame,
     smallest: str,
+    classic_scores: pd.DataFrame | None = None,
 ) -> None:
     direct, channel = averages(growth, method="direct"), averages(growth, method="channel")
     assert all(round(one.value) == 3 for one in direct) and all(round(one.value) == -1 for one in channel)
@@ -66,10 +68,10 @@ def published_run(
     meaning(f"Less than half of that loss in classification is skill: {points(in_skill)}.")
 
     medium = "HuggingFaceTB/SmolLM2-360M"
-    smol = averages(icl.compare(scores, "gold", "random", between=("model", medium, smallest)))
-    gpt2 = averages(icl.compare(scores, "gold", "random", between=("model", "gpt2-large", "openai-community/gpt2")))
-    assert sum(one.value > 0 for one in smol) == 2 and sum(one.value > 0 for one in gpt2) == 3
-    assert not any(one.sign for one in smol + gpt2)
+    smol_steps = averages(icl.compare(scores, "gold", "random", between=("model", medium, smallest)))
+    gpt2 = averages(icl.compare(scores, "gold", "random", between=("model", *GPT2)))
+    assert sum(one.value > 0 for one in smol_steps) == 2 and sum(one.value > 0 for one in gpt2) == 3
+    assert not any(one.sign for one in smol_steps + gpt2)
     meaning(
         "The smaller steps in size show no clear trend. From SmolLM2-135M to 360M the gap grows in two settings of the "
         f"four. From GPT-2 124M to Large it grows in three, with changes of {number(min(gpt2).value, signed=True)} to "
@@ -87,6 +89,20 @@ def published_run(
         f"methods: {min(surer_gap).value:.1f} to {max(surer_gap).value:.1f} points, less than half of its gain. So "
         "read these intervals as too little evidence, and not as no effect."
     )
+
+    if classic_scores is not None and set(classic_scores["model"]) >= {smallest, medium, *GPT2}:
+        in_smol, in_gpt2 = (
+            average(icl.compare(classic_scores, "gold", "random", between=("model", *pair)))
+            for pair in [(medium, smallest), GPT2]
+        )
+        families = average(icl.compare(classic_scores, "gold", "random", between=("model", smallest, "gpt2-large")))
+        assert in_smol.sign == 0 and in_gpt2.sign == 0 and families.sign > 0
+        meaning(
+            "On the classic tasks, where every gap is clear of zero, the family matters more than the size. From "
+            f"SmolLM2-135M to 360M the gap changes by {points(in_smol)}, and from GPT-2 124M to Large by "
+            f"{points(in_gpt2)}. "
+            f"Yet SmolLM2-135M loses {points(families)} more than GPT-2 Large, which is over five times its size."
+        )
 
 
 def any_run(scores: pd.DataFrame, smallest: str, largest: str, growth: pd.DataFrame | None = None) -> None:

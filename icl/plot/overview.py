@@ -164,4 +164,4 @@ def draw_line(axes: Axes, line: dict[str, Any]) -> None:
 
 def _write_above(axes: Axes, text: str, x: float, y: float, align: str) -> None:
     on_white = {"facecolor": "white", "edgecolor": "none", "pad": 0.4}
-    axes.annotate(text, (x, y), (0, 6), textcoords="offset points", ha=align, fontsize=8.5, color=INK, bbox=on_white)
+    axes.annotate(text, (x, y), (0, 7), textcoords="offset points", ha=align, fontsize=8.5, color=INK, bbox=on_white)
