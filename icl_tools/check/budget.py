@@ -212,6 +212,5 @@ def run_both(
     if time.monotonic() + nearest.seconds / 2 > deadline:
         warn("The nearest examples are left out, to end on time.")
         return done, scores, None
-    shared = nearest.experiment.replace(seeds=done.seeds[: len(nearest.experiment.seeds)])
-    _, retrieved = run_until(deadline, shared, options)
+    _, retrieved = run_until(deadline, nearest.experiment, options)
     return done, scores, retrieved

@@ -16,7 +16,7 @@ from icl.experiment import Experiment, jobs_of
 from icl.reading.task import Reading
 from icl.tasks import Task
 from icl_tools.check.budget import K
-from icl_tools.check.verdict import NEAREST, Evidence, Result, check_margin, recommend, result_of, with_a_pool
+from icl_tools.check.verdict import Evidence, Result, check_margin, recommend, result_of, with_a_pool
 
 SAMPLE = Path(tasks.__file__).parent / "bundled" / "sentiment.tsv"  # for the chapter
 WIDTH, MOST_OPTIONS = 100, 8
@@ -96,7 +96,7 @@ def preview(experiment: Experiment) -> Preview:
 class Report:
     """A recommendation for each model, and a result for each of its methods. `scores` are the experiment's.
 
-    `retrieved` are the first model's scores with the nearest examples and correct labels, on some of the same seeds.
+    `retrieved` are the first model's scores with the nearest examples and correct labels.
     """
 
     def __init__(
@@ -116,10 +116,8 @@ class Report:
         self.evidence = [Evidence(items, len(task.train), len(task.test), is_split) for _, items in by_model]
         self.recommendations = [recommend(evidence, margin) for evidence in self.evidence]
         if retrieved is not None:
-            nearest = predict(retrieved).assign(variant=NEAREST)
-            sampled = self.items.merge(nearest[["model", "seed"]].drop_duplicates())
-            both = Evidence(pd.concat([sampled, nearest], ignore_index=True), len(task.train), len(task.test), is_split)
-            self.recommendations[0] = with_a_pool(self.recommendations[0], self.evidence[0], both, margin)
+            nearest = Evidence(predict(retrieved), len(task.train), len(task.test), is_split)
+            self.recommendations[0] = with_a_pool(self.recommendations[0], self.evidence[0], nearest, margin)
         models = short_names(scores["model"].unique())
         self.results: dict[str, Result] = {}  # by the name of the method, and of the model if there are several
         for evidence in self.evidence:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,6 @@ Setting = tuple[str, str]  # a method and a variant
 FEW_SEEDS, MAX_SEEDS = 10, 200
 WORTH, NOT_WORTH = "worth paying for", "not worth paying for"
 OTHER_MODEL, UNDECIDED, POOL = "try another model", "undecided", "label a pool"
-NEAREST = "nearest"  # among the variants: correct labels, on the examples that are nearest to each text
 METHODS = {
     "direct": "direct scoring (the model reads the text, and the answer that it finds likeliest wins)",
     "channel": "channel scoring (the model reads each answer first, and the one that makes the text likeliest wins)",
@@ -266,19 +266,29 @@ def recommend(evidence: Evidence, margin: float = 5) -> Recommendation:
     return Recommendation(decision, *chosen, headline, why, how, what_matters, next_step, scope, more_seeds)
 
 
-def with_a_pool(advised: Recommendation, sampled: Evidence, both: Evidence, margin: float = 5) -> Recommendation:
-    """Set the nearest examples against the best sampled prompt. `both` has them, on the seeds that they share."""
-    [nearest] = [setting for setting in both.values if setting[1] == NEAREST]
-    best = _best(sampled, _PROMPTS)
+def _less(a: Estimate, b: Estimate) -> Estimate:
+    """The difference of two scores that are not paired. Their intervals' reaches add as independent errors do."""
+    value = a.value - b.value
+    return Estimate(
+        value, value - hypot(a.value - a.low, b.high - b.value), value + hypot(a.high - a.value, b.value - b.low)
+    )
+
+
+def with_a_pool(advised: Recommendation, sampled: Evidence, retrieved: Evidence, margin: float = 5) -> Recommendation:
+    """Set the nearest examples against the best sampled prompt.
+
+    The two share no demonstrations, so pairing would remove little luck, and would waste the sampled run's other seeds.
+    """
+    [nearest] = retrieved.values
     model, k, pool = short_names([sampled.model])[sampled.model], sampled.demonstrations, sampled.design.train_rows
-    worth = both.measure(nearest, less=best).estimate
+    worth = _less(retrieved.measure(nearest).estimate, sampled.measure(_best(sampled, _PROMPTS)).estimate)
     found = (
         f"When each text gets the examples that are most like it, from a pool of {pool:,} correctly labelled rows, the "
-        f"model scores {number(both.measure(nearest).value)} out of 100. That is {_points(worth)} against the best "
-        "prompt with no pool."
+        f"model scores {number(retrieved.measure(nearest).value)} out of 100. That is {_points(worth)} against the "
+        "best prompt with no pool."
     )
     scope = "This holds for this model and texts like these."
-    if worth.low <= margin or not both.beats_guessing(nearest):
+    if worth.low <= margin or not retrieved.beats_guessing(nearest):
         is_settled = worth.high < margin
         conclusion = "So such a pool is not worth labelling." if is_settled else "So a pool may or may not be worth it."
         return advised._replace(scope=f"{found} {conclusion} {scope}")

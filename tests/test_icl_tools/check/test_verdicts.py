@@ -21,11 +21,13 @@ from icl_tools.check.verdict import (
     MATTER,
     NOT_WORTH,
     OTHER_MODEL,
+    POOL,
     UNDECIDED,
     WORTH,
     Evidence,
     recommend,
     result_of,
+    with_a_pool,
 )
 
 GOLD, RANDOM = ("direct", "gold"), ("direct", "random")
@@ -218,3 +220,15 @@ def test_each_answer_is_reached_with_a_stand_in_scorer(
     assert (answer.verdict, advised.decision) == (verdict, decision) and what_matters in advised.what_matters
     summary = icl.summarise(scores).query("variant == 'gold'")
     assert answer.scores["gold"].value == pytest.approx(summary["score"].iloc[0])
+
+
+def test_the_interval_of_a_pools_worth_covers_it_though_the_pool_has_three_seeds():
+    random, covered = np.random.RandomState(0), 0
+    for _ in range(100):
+        sampled, retrieved = simulated(random, {GOLD: 0.6, RANDOM: 0.5}), simulated(random, {GOLD: 0.8}, seeds=3)
+        del retrieved.values["direct", "none"]
+        advised = with_a_pool(recommend(sampled), sampled, retrieved)
+        said = advised.why if advised.decision == POOL else advised.scope
+        low, high = map(float, re.search(r"between (\S+) and (\S+)\)", said.replace("−", "-")).groups())
+        covered += low <= 20 <= high
+    assert covered >= 93
