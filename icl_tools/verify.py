@@ -30,6 +30,8 @@ class Outcome:
 def _check(job: Job, rows: pd.DataFrame, items: list[int]) -> Outcome:
     cell, prompts = job.cell, job.prompts
     name = f"{cell.model} {cell.task} {cell.variant} {cell.template} {cell.method} k={cell.k} seed={cell.seed}"
+    if cell.selection != "sampled":
+        name += f" {cell.selection}"
     ranked = rows.sort_values(["rank", "option"])
     order = prompts.task.item_order(cell.seed)[: rows["item"].nunique()]
     rebuilt = pd.DataFrame(prompts.build(order)[0])
