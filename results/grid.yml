@@ -167,10 +167,10 @@ steps:
   smollm2-360m-emotion-k:
     - {<<: *many, tasks: [tweet_eval-emotion]}
     - {<<: *many-new, tasks: [tweet_eval-emotion]}
-  gpt2-large-classic-channel:
-    - {<<: *classic-channel, models: [openai-community/gpt2-large]}
   smollm2-1.7b-classic-gap:
     - {<<: *classic, models: [HuggingFaceTB/SmolLM2-1.7B], variants: [none, gold, random]}
+  gpt2-large-classic-channel:
+    - {<<: *classic-channel, models: [openai-community/gpt2-large]}
   smollm2-1.7b-classic-labels:
     - {<<: *classic, models: [HuggingFaceTB/SmolLM2-1.7B], variants: [shuffled, flipped, english-words-gold]}
 

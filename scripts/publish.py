@@ -6,6 +6,8 @@ import os
 import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +18,7 @@ from icl.cells import CELL
 from icl.common.errors import IclWarning
 from icl.common.files import replacing
 from icl.engines.trie import TokenTree
-from icl.experiment import Experiment, Job, Plan, jobs_of
+from icl.experiment import Experiment, Plan, jobs_of
 from icl.models.checkpoint import Checkpoint
 from icl.models.options import RunOptions
 from icl.store.published import Published
@@ -44,10 +46,10 @@ def _is_published(book: Published, name: str, parts: list[Experiment]) -> bool:
         return bool(read_table(book.folder / name).equals(plan.complete()))
 
 
-def _record(book: Published, name: str, scores: pd.DataFrame, jobs: list[Job]) -> None:
-    """Add a file to the manifest, with all that it was computed from."""
+def _write(book: Published, name: str, scores: pd.DataFrame, parts: list[Experiment]) -> None:
+    """Write a step's file, and add it to the manifest with all that it was computed from."""
     manifest, tokens = book.manifest, 0
-    for job in jobs:
+    for job in jobs_of(parts, book=book):
         cell = job.cell
         for (heading, source), find in job.ingredients(book).items():
             if manifest[heading].setdefault(source, {"fingerprint": find()})["fingerprint"] != find():
@@ -64,24 +66,34 @@ def _record(book: Published, name: str, scores: pd.DataFrame, jobs: list[Job]) -
     if not manifest["authors_window"] and manifest["tasks"].keys() >= PAPER.keys():
         manifest["authors_window"] = authors_window()
 
+    write_table(book.folder / name, scores)
+    with replacing(book.folder / "manifest.json") as file:
+        file.write(json.dumps(manifest, indent=2).encode() + b"\n")
+
+
+def _missing_steps(path: Path, book: Published) -> dict[str, list[Experiment]]:
+    """For each file that is still to be written, its experiments, one for each task."""
+    steps = {
+        f"{step}.parquet": [whole.replace(tasks=task) for whole in experiments for task in whole.tasks]
+        for step, experiments in read_grid(path).items()
+    }
+    return {name: parts for name, parts in steps.items() if not _is_published(book, name, parts)}
+
 
 def publish(path: Path, workers: int) -> None:
     """Score each step, one process to a core, and write it beside `path`. Finished work is never done again."""
     folder = path.parent
-    published = Published(folder)
+    steps = _missing_steps(path, Published(folder))
     os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # for the workers
     with ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn")) as pool:
-        for step, experiments in read_grid(path).items():
-            parts = [whole.replace(tasks=task) for whole in experiments for task in whole.tasks]
-            name = f"{step}.parquet"
-            if _is_published(published, name, parts):
-                continue
-            scores = pd.concat(tqdm(pool.map(_score, parts, [folder] * len(parts)), desc=step, total=len(parts)))
-            _record(published, name, scores, jobs_of(parts, book=published))
-            write_table(folder / name, scores)
-            with replacing(folder / "manifest.json") as file:
-                file.write(json.dumps(published.manifest, indent=2).encode() + b"\n")
-            published = Published(folder)
+        # One queue holds all the steps, so that no core waits for the last part of one.
+        scored = pool.map(partial(_score, folder=folder), chain(*steps.values()))
+        try:
+            for name, parts in steps.items():
+                scores = pd.concat(tqdm(islice(scored, len(parts)), desc=name, total=len(parts)))
+                _write(Published(folder), name, scores, parts)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 if __name__ == "__main__":

@@ -139,8 +139,11 @@ def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monk
     for name in ("OMP_NUM_THREADS", "TQDM_DISABLE"):
         monkeypatch.setenv(name, "1")  # so that they are restored
     common = {"models": model, "tasks": "bundled-topic", "seeds": 1, "ks": 2, "n_eval": 4}
-    (results / "grid.yml").write_text(json.dumps({"common": common, "steps": {"one": [{"variants": "gold,ood"}]}}))
+    steps = {"one": [{"variants": "gold"}, {"variants": "ood"}], "two": [{"variants": "random"}]}
+    (results / "grid.yml").write_text(json.dumps({"common": common, "steps": steps}))
     publish(results / "grid.yml", workers=1)
+    assert set(read_table(results / "one.parquet")["variant"]) == {"gold", "ood"}
+    assert set(read_table(results / "two.parquet")["variant"]) == {"random"}
     first = {file: file.stat().st_mtime_ns for file in results.iterdir()}
     monkeypatch.setenv("ICL_CACHE", str(store.with_name("empty")))
     publish(results / "grid.yml", workers=1)
