@@ -107,10 +107,15 @@ def largest_within(usual: Size, fewest: Size, seconds: float) -> Size:
     return direct if direct.seconds <= seconds or is_far_dearer else whole
 
 
+def _can_retrieve(experiment: Experiment, task: Task) -> bool:
+    """It needs a pool to choose from, and a known speed to budget by."""
+    return len(task.train) >= 2 * K and not is_served(experiment)
+
+
 def with_retrieval(size: Size, task: Task, seconds: float, options: RunOptions) -> tuple[Size, Size | None]:
     """The run, cut to make room for the nearest examples with correct labels, and that second run. Or else the run."""
     experiment = size.experiment
-    if is_served(experiment) or len(task.train) < 2 * K or len(experiment.seeds) < FEW_SEEDS:
+    if not _can_retrieve(experiment, task) or len(experiment.seeds) < FEW_SEEDS:
         return size, None
     methods = experiment.methods[:1]
     one_seed = experiment.replace(selections="nearest", variants="gold", methods=methods, seeds=first_seeds(1))
@@ -130,6 +135,7 @@ class Clock:
     start: float = field(default_factory=time.monotonic)
     overhead: float = 0  # seconds for all but scoring
     seconds_per_seed: float = 0  # with every method, and the usual number of items
+    for_retrieval: float = 0  # the share of a longer run's time that it may take
 
     @property
     def deadline(self) -> float:
@@ -140,8 +146,8 @@ class Clock:
         """By the estimate, or by how long this run has taken if that is more."""
         estimated = self.overhead + LOADING + seeds * self.seconds_per_seed
         measured = (time.monotonic() - self.start) * seeds / seeds_done
-        with_room_for_retrieval = max(1.25 * estimated, measured) / (1 - FOR_RETRIEVAL)
-        return ceil(max(with_room_for_retrieval / 60, self.minutes + 1))
+        seconds = max(1.25 * estimated, measured) / (1 - self.for_retrieval)
+        return ceil(max(seconds / 60, self.minutes + 1))
 
 
 def fit_to_time(least: Experiment, task: Task, clock: Clock, options: RunOptions) -> tuple[Experiment, Size | None]:
@@ -149,6 +155,7 @@ def fit_to_time(least: Experiment, task: Task, clock: Clock, options: RunOptions
     usual, fewest = sizes(least, options)
     left = clock.deadline - time.monotonic()
     clock.overhead, clock.seconds_per_seed = 60 * clock.minutes - left, sum(usual.seconds_per_seed.values())
+    clock.for_retrieval = FOR_RETRIEVAL if _can_retrieve(least, task) else 0
     size, nearest = with_retrieval(largest_within(usual, fewest, left), task, left, options)
     experiment = size.experiment
     if experiment.methods != least.methods:

@@ -32,6 +32,19 @@ def thousand_tokens_a_second(monkeypatch):
     monkeypatch.setattr(budget, "seconds_per_token", lambda *arguments: 0.001)
 
 
+def test_a_longer_run_is_given_time_for_retrieval_only_where_there_is_a_pool(
+    tickets, model, tmp_path, thousand_tokens_a_second
+):
+    few = icl.read_task(saved(tmp_path / "few.csv", pd.read_csv(tickets).head(40)))
+    minutes = []
+    for task in (few, icl.read_task(tickets)):
+        clock = budget.Clock(1)
+        budget.fit_to_time(budget.smallest(task, model, ["direct"]), task, clock, RunOptions())
+        clock.overhead, clock.seconds_per_seed = 0, 479
+        minutes.append(clock.minutes_for(6, seeds_done=6))
+    assert minutes == [60, 90]
+
+
 def test_more_time_extends_the_same_run(tickets, model, thousand_tokens_a_second):
     sizes = budget.sizes(budget.smallest(icl.read_task(tickets), model, BOTH), RunOptions())
     least, short, long = (budget.largest_within(*sizes, seconds).experiment for seconds in (0, 40, 100))
