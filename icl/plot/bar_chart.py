@@ -63,8 +63,7 @@ def bars(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
 def _parts(ours: pd.DataFrame, paper: pd.DataFrame | None) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     """Each panel's title, our rows and the paper's."""
     if paper is not None:
-        if "random-authors" in set(ours["variant"]):
-            paper = the_paper.by_its_own_draw(paper)
+        paper = the_paper.by_its_own_draw(paper, ours["variant"])
         paper = paper[paper["variant"].isin(ours["variant"]) & paper["k"].isin([0, *ours["k"]])]
         if paper.loc[paper["k"] > 0, "k"].nunique() > 1:
             paper = paper[paper["k"].isin([0, 16])]  # `by_k` draws the others

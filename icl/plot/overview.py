@@ -41,8 +41,8 @@ def by_comparison(*differences: pd.DataFrame, paper: pd.DataFrame | None = None)
     """
     rows = _lines(differences)
     paper = the_paper.comparable(paper, rows)
-    if paper is not None and rows["comparison"].str.contains("random-authors").any():
-        paper = the_paper.by_its_own_draw(paper)
+    if paper is not None:
+        paper = the_paper.by_its_own_draw(paper, rows["comparison"])
     with _panels(rows[rows["task"] == AVERAGE]) as (figure, panels):
         for axes, own in panels:
             for i in range(len(own)):

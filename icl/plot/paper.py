@@ -66,8 +66,13 @@ def _by_its_measure(ours: pd.DataFrame) -> pd.Series:
     return (ours["metric"] == ours["kind"].map(METRIC)) & ~is_calibrated
 
 
-def by_its_own_draw(paper: pd.DataFrame) -> pd.DataFrame:
-    """In classification all the paper's tasks share the luck of its random labels, as under our `random-authors`."""
+def by_its_own_draw(paper: pd.DataFrame, ours: pd.Series) -> pd.DataFrame:
+    """In classification all the paper's tasks share the luck of its random labels, as under our `random-authors`.
+
+    So its bars take that name wherever one of `ours`, which are variants or comparisons, has it.
+    """
+    if not ours.str.contains("random-authors").any():
+        return paper
     is_shared = (paper["variant"] == "random") & (paper["kind"] == "classification")
     return paper.assign(variant=paper["variant"].mask(is_shared, "random-authors"))
 

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from icl import tasks
+from icl.analysis.claims import LITTLE
 from icl.analysis.pairing import AVERAGE
 from icl.analysis.summaries import compare
 from icl.common.words import count, listing, number, short_names
@@ -15,7 +16,6 @@ from icl.plot.theme import COLOURS, INK
 from icl_tools.book.pages.page import with_its_numbers
 from icl_tools.book.pages.words import provenance
 
-LITTLE = 5  # points, the paper's bound
 _WHITE = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
 
 
@@ -47,12 +47,13 @@ def costs(scores: pd.DataFrame, classic: pd.DataFrame | None) -> Figure:
     if classic is not None:
         groups["Four tasks that models can learn (direct)"] = _elsewhere(classic)
     theirs = paper.comparable(paper.paper_scores(3, "GPT-2 Large"), ours)
-    if theirs is not None and "random-authors" in set(scores["variant"]):
-        theirs = paper.by_its_own_draw(theirs)
+    if theirs is not None:
+        theirs = paper.by_its_own_draw(theirs, ours["comparison"])
 
     height = 0.9 + sum(0.45 * (len(rows) + 1) for rows in groups.values())
     with theme.panels(["What random labels cost"], width=5, height=height) as (figure, [axes]):
-        axes.axvspan(0, LITTLE, color="#EEEEEE", label=f"the paper's “0 to {LITTLE}”")
+        _, bound = LITTLE
+        axes.axvspan(0, bound, color="#EEEEEE", label=f"the paper's “0 to {bound}”")
         axes.axvline(0, color=INK, linewidth=1)
         labels: dict[int, str] = {}
         y = 0
