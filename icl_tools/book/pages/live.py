@@ -157,8 +157,8 @@ def prompts(
     shown = tag("div", *cards, class_="icl-cards")
     caption = (
         f"An illustration, not a measurement: {'; '.join(dict.fromkeys(settings))}, on the model-labelled task {task}. "
-        "That set-up was picked because it shows the point; the draw is the first seed's, and the item its first. "
-        f"Underlined text is scored, and marked text is changed. {line_breaks(shown)}"
+        "The set-up was picked for what it shows in the published book; the draw is the first seed's, and the item its "
+        f"first. Underlined text is scored, and marked text is changed. {line_breaks(shown)}"
     )
     if "turns" in scores["separators"].tolist():
         caption += " A chat is shown exactly as the model sees it."
