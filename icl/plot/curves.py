@@ -46,7 +46,7 @@ def by_share(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure
 def by_k(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
     """Draw each variant's score against k, with a panel for each setting and kind of task.
 
-    Under each k stands the mean number of demonstrations that fitted the model's window.
+    Where not all k demonstrations fitted the model's window, the mean number that did stands below.
 
     Args:
         summary: What `icl.summarise` returned. `none` is drawn as a level.
@@ -63,10 +63,11 @@ def by_k(summary: pd.DataFrame, paper: pd.DataFrame | None = None) -> Figure:
 
     def place(rows: pd.DataFrame) -> pd.DataFrame:
         k = rows["k"].astype(float)
-        kept = rows["k_kept"].map("\n({:.1f})".format) if "k_kept" in rows else ""
-        return rows.assign(x=np.log2(k.where(k > 0)), line=rows["variant"], tick=rows["k"].astype(str) + kept)
+        kept = rows.get("k_kept", k)
+        fewer = kept.map("\n({:.1f} fit)".format).where(kept < k, "")
+        return rows.assign(x=np.log2(k.where(k > 0)), line=rows["variant"], tick=rows["k"].astype(str) + fewer)
 
-    return _curves(summary, paper, place, "k", "k asked for (and kept, on average)")
+    return _curves(summary, paper, place, "k", "Demonstrations (k)")
 
 
 def _curves(summary: pd.DataFrame, paper: pd.DataFrame | None, place: Place, on_axis: str, x_label: str) -> Figure:

@@ -58,6 +58,12 @@ def test_settings_are_never_pooled(settings):
     assert all(str(value) in texts(by_task) for values in settings.values() for value in values)
 
 
+def test_the_axis_of_k_says_where_fewer_demonstrations_fitted():
+    scores = scores_with(k=[4, 32])
+    [axes] = plot.by_k(icl.summarise(scores.assign(k_kept=scores["k"].clip(upper=20)))).axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["4", "32\n(20.0 fit)"]
+
+
 def test_a_frame_that_cannot_be_drawn_says_what_to_do():
     scores = scores_with(k=[4, 32])
     summary = icl.summarise(scores)
