@@ -14,6 +14,11 @@ learnable_tasks:
   models: *learners
   per_model: {gpt2-large: {methods: [direct]}}
   beside: [ablation]
+  curve:
+    models: [HuggingFaceTB/SmolLM2-360M]
+    tasks: [glue-sst2, trec]
+    seeds: [100, 13, 21, 42, 87]
+    ks: [4, 16, 64, 256]
 practice:
   models: *both
 

@@ -169,10 +169,10 @@ steps:
     - {<<: *many-new, tasks: [tweet_eval-emotion]}
   smollm2-1.7b-classic-gap:
     - {<<: *classic, models: [HuggingFaceTB/SmolLM2-1.7B], variants: [none, gold, random]}
-  gpt2-large-classic-channel:
-    - {<<: *classic-channel, models: [openai-community/gpt2-large]}
   smollm2-1.7b-classic-labels:
     - {<<: *classic, models: [HuggingFaceTB/SmolLM2-1.7B], variants: [shuffled, flipped, english-words-gold]}
+  gpt2-large-classic-channel:
+    - {<<: *classic-channel, models: [openai-community/gpt2-large]}
 
   # The ablations, to twenty seeds.
   smollm2-360m-repeated:

@@ -3,10 +3,19 @@
 import pandas as pd
 
 import icl
-from icl.analysis.intervals import Estimate
-from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, averages, in_brief, meaning, points
+from icl_tools.book.pages.takeaways import (
+    SKILL,
+    answer,
+    answer_for_rerun,
+    average,
+    averages,
+    each_task,
+    in_brief,
+    meaning,
+    points,
+)
 
-PUBLISHED = "27a732fb"
+PUBLISHED = "e02087bc"
 GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
 LARGE = "gpt2-large"
 
@@ -15,10 +24,13 @@ def published_run(
     gap: pd.DataFrame,
     gain: pd.DataFrame,
     skill_gap: pd.DataFrame,
-    other_gap: pd.DataFrame,
+    other_scores: pd.DataFrame,
     mapping: pd.DataFrame,
     prior: pd.DataFrame,
     skills: pd.DataFrame,
+    following: pd.DataFrame,
+    curve_scores: pd.DataFrame,
+    curve_skills: pd.DataFrame,
 ) -> None:
     cost = {model: average(gap, model=model, method="direct") for model in (GPT2, SMALL, MEDIUM, LARGE)}
     in_skill = average(skill_gap, model=MEDIUM, method="direct")
@@ -34,13 +46,12 @@ def published_run(
         figure="Random labels cost every model something here, and the SmolLM2 models most with direct scoring.",
     )
 
-    rows = gap.query("model == @MEDIUM and method == 'direct'").set_index("task")
-    by_task = {task: Estimate(*rows.loc[task, ["difference", "low", "high"]]) for task in rows.index}
+    by_task = each_task(gap, model=MEDIUM, method="direct")
     assert by_task["trec"].low > 20 and by_task["ag_news"].low > 20
     assert by_task["glue-sst2"].sign == 0 and by_task["tweet_eval-emotion"].sign == 0
     levels = skills.query("model == @MEDIUM and variant == 'gold'").set_index("task")["score"]
     assert levels[["glue-sst2", "tweet_eval-emotion"]].max() < 6
-    on_paper = averages(other_gap, method="direct")
+    on_paper = averages(icl.compare(other_scores, "gold", "random"), method="direct")
     assert max(on_paper).value < 5 and not any(one.sign for one in on_paper)
     sixteen = icl.Experiment(models=GPT2, tasks="paper", kinds="classification", methods="direct").run()
     on_sixteen = average(icl.compare(sixteen, "gold", "random"))
@@ -88,14 +99,33 @@ def published_run(
     )
 
     words = {model: average(skills, model=model, variant="english-words-gold") for model in cost}
-    assert all(one.sign > 0 for one in [*words.values(), *averages(skills, variant="flipped")])
+    assert all(one.sign > 0 for one in words.values()) and max(words.values()) == words[SMALL]
     assert all(one.value < average(skills, model=model, variant="gold").value / 2 for model, one in words.items())
-    assert max(words.values()) == words[SMALL]
+    follows = {model: each_task(following, model=model) for model in cost}
+    assert all([task for task, one in tasks.items() if one.sign] == ["trec"] for tasks in follows.values())
+    on_trec = [tasks["trec"] for tasks in follows.values()]
+    assert min(on_trec).sign > 0
     meaning(
-        "From 16 examples, these models hardly learn a new rule. Under flipped labels, each keeps some skill at the "
-        "true answers, so none follows the flipped ones. With random words for classes, each has a little skill, "
-        "which can only have come from the pairs. It is less than half of its skill with the real words, and at best "
-        f"{points(words[SMALL])}, for SmolLM2-135M."
+        "From 16 examples, these models begin to learn a new rule. With random words for classes, each has a little "
+        "skill, which can only have come from the pairs. It is less than half of its skill with the real words, and at "
+        f"best {points(words[SMALL])}, for SmolLM2-135M. On trec, each also goes some way with the flipped labels, by "
+        f"{min(on_trec).value:.0f} to {max(on_trec).value:.0f} points of skill. On the other three tasks, none clearly "
+        "does."
+    )
+
+    gold, permuted, in_words = (
+        each_task(curve_skills, k=256, variant=variant) for variant in ("gold", "permuted", "english-words-gold")
+    )
+    assert min(permuted["trec"], in_words["trec"]).low > gold["trec"].value / 2
+    assert permuted["glue-sst2"].sign > 0 >= each_task(curve_skills, k=64, variant="permuted")["glue-sst2"].sign
+    long_gap = each_task(icl.compare(curve_scores, "gold", "random"), k=256)
+    assert long_gap["trec"].low > by_task["trec"].high
+    meaning(
+        f"From 256 examples, SmolLM2-360M does learn. On trec its skill is {gold['trec'].value:.0f} points with the "
+        f"real labels, {in_words['trec'].value:.0f} with random words, and {permuted['trec'].value:.0f} with labels "
+        "that all mean another class. On glue-sst2 it calls good reviews “negative” if the prompt does, with a skill "
+        f"of {points(permuted['glue-sst2'])}, which 64 examples did not bring about. And a model that learns from "
+        f"labels is hurt by random ones: on trec they now cost {points(long_gap['trec'])}."
     )
 
 

@@ -17,7 +17,7 @@ from icl_tools.book.pages.takeaways import (
     skill,
 )
 
-PUBLISHED = "63084c40"
+PUBLISHED = "baeae2fb"
 GPT2 = "gpt2-large", "openai-community/gpt2"
 
 
@@ -29,7 +29,7 @@ def published_run(
     largest: str,
     gain: pd.DataFrame,
     smallest: str,
-    classic_scores: pd.DataFrame | None = None,
+    classic_scores: pd.DataFrame,
 ) -> None:
     direct, channel = averages(growth, method="direct"), averages(growth, method="channel")
     assert all(round(one.value) == 3 for one in direct) and all(round(one.value) == -1 for one in channel)
@@ -90,19 +90,18 @@ def published_run(
         "read these intervals as too little evidence, and not as no effect."
     )
 
-    if classic_scores is not None and set(classic_scores["model"]) >= {smallest, medium, *GPT2}:
-        in_smol, in_gpt2 = (
-            average(icl.compare(classic_scores, "gold", "random", between=("model", *pair)))
-            for pair in [(medium, smallest), GPT2]
-        )
-        families = average(icl.compare(classic_scores, "gold", "random", between=("model", smallest, "gpt2-large")))
-        assert in_smol.sign == 0 and in_gpt2.sign == 0 and families.sign > 0
-        meaning(
-            "On the classic tasks, where every gap is clear of zero, the family matters more than the size. From "
-            f"SmolLM2-135M to 360M the gap changes by {points(in_smol)}, and from GPT-2 124M to Large by "
-            f"{points(in_gpt2)}. "
-            f"Yet SmolLM2-135M loses {points(families)} more than GPT-2 Large, which is over five times its size."
-        )
+    in_smol, in_gpt2 = (
+        average(icl.compare(classic_scores, "gold", "random", between=("model", *pair)))
+        for pair in [(medium, smallest), GPT2]
+    )
+    families = average(icl.compare(classic_scores, "gold", "random", between=("model", smallest, "gpt2-large")))
+    assert in_smol.sign == 0 and in_gpt2.sign == 0 and families.sign > 0
+    meaning(
+        "On the classic tasks, where every gap is clear of zero, the family matters more than the size. From "
+        f"SmolLM2-135M to 360M the gap changes by {points(in_smol)}, and from GPT-2 124M to Large by "
+        f"{points(in_gpt2)}. "
+        f"Yet SmolLM2-135M loses {points(families)} more than GPT-2 Large, which is over five times its size."
+    )
 
 
 def any_run(scores: pd.DataFrame, smallest: str, largest: str, growth: pd.DataFrame | None = None) -> None:

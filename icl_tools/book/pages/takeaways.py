@@ -13,6 +13,7 @@ import hashlib
 import inspect
 import runpy
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -38,7 +39,7 @@ def conclude(name: str, variables: dict[str, Any]) -> None:
     if not file.exists():
         return
     written = runpy.run_path(str(file))
-    is_published = "scores" in variables and written.get("PUBLISHED") == design(variables["scores"])
+    is_published = "PUBLISHED" in written and written["PUBLISHED"] == design_for(written["published_run"], variables)
     function = written["published_run" if is_published else "any_run"]
     arguments = {}
     for needed, argument in inspect.signature(function).parameters.items():
@@ -65,15 +66,33 @@ def design(scores: pd.DataFrame) -> str:
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:8]
 
 
-def averages(rows: pd.DataFrame, **where: object) -> list[Estimate]:
-    """The averages over tasks in a summary or a comparison, among the rows that have these values."""
-    rows = rows[rows["task"] == AVERAGE]
+def design_for(function: Callable[..., None], variables: dict[str, Any]) -> str | None:
+    """The design of what a conclusion rests on: `scores`, and any of its arguments such as `other_scores`."""
+    names = ["scores", *(name for name in inspect.signature(function).parameters if name.endswith("_scores"))]
+    frames = [variables[name] for name in names if variables.get(name) is not None]
+    return design(pd.concat(frames)) if frames else None
+
+
+def _estimates(rows: pd.DataFrame, where: dict[str, object]) -> list[tuple[str, Estimate]]:
     for column, value in where.items():
         rows = rows[rows[column] == value]
     if rows.empty:
-        raise LookupError(f"No average has {where}.")
+        raise LookupError(f"No row has {where}.")
     [value] = {"score", "difference", "share"} & set(rows)
-    return [Estimate(*row) for row in rows[[value, "low", "high"]].to_numpy().tolist()]
+    return [(task, Estimate(*row)) for task, *row in rows[["task", value, "low", "high"]].to_numpy().tolist()]
+
+
+def averages(rows: pd.DataFrame, **where: object) -> list[Estimate]:
+    """The averages over tasks in a summary or a comparison, among the rows that have these values."""
+    return [found for _, found in _estimates(rows, where | {"task": AVERAGE})]
+
+
+def each_task(rows: pd.DataFrame, **where: object) -> dict[str, Estimate]:
+    """Each task's estimate, in the one setting that has these values."""
+    found = _estimates(rows[rows["task"] != AVERAGE], where)
+    if len(dict(found)) < len(found):
+        raise LookupError(f"Several settings have {where}.")
+    return dict(found)
 
 
 def average(rows: pd.DataFrame, **where: object) -> Estimate:
@@ -89,7 +108,8 @@ def skill(scores: pd.DataFrame, a: object, b: object, **options: Any) -> pd.Data
 def distances(summary: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:
     """How far each of one model's averages is from the paper's bar."""
     ours = summary[summary["task"] == AVERAGE]
-    both = ours.merge(by_its_own_draw(paper), on=["method", "kind", "variant"], suffixes=("", "_paper"))
+    theirs = by_its_own_draw(paper, ours["variant"])
+    both = ours.merge(theirs, on=["method", "kind", "variant"], suffixes=("", "_paper"))
     return (both["score"] - both["score_paper"]).abs()
 
 

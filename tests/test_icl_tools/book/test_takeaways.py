@@ -68,13 +68,41 @@ def test_each_takeaway_is_written_for_the_published_run_and_holds(name, shown):
     left = run_here(
         Section(name, for_section(PUBLISHED, name)), leaving_out=r"pages\.prompts|icl\.judge|verdicts|text=True"
     )
-    assert takeaways.design(left["scores"]) == WRITTEN[name]
+    conclusion = runpy.run_path(takeaways.FOLDER / f"{name}.py")["published_run"]
+    assert takeaways.design_for(conclusion, left) == WRITTEN[name]
     assert not any(re.search(OF_A_RERUN, output) for output in shown)
 
     shown.clear()
     takeaways.conclude(name, left | {"scores": left["scores"].query("seed != 13")})
     [sentence] = shown
     assert re.search(OF_A_RERUN, sentence)
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("learnable_tasks", {"beside": []}),
+        ("learnable_tasks", {"beside": "sick"}),
+        ("learnable_tasks", {"curve": {}}),
+        ("model_size", {"learners": "gpt2-large"}),
+    ],
+)
+def test_a_run_that_differs_only_in_its_further_scores_is_a_rerun(name, change, shown):
+    run_here(Section(name, for_section(PUBLISHED, name) | change), leaving_out=r"pages\.prompts")
+    assert sum(bool(re.search(OF_A_RERUN, output)) for output in shown) == 1
+
+
+def test_flipped_labels_that_are_marked_by_the_next_class_are_the_permuted_variant(shown):
+    left = run_here(Section("learnable_tasks", {"tasks": "trec"}), leaving_out=r"pages\.prompts")
+    flipped, permuted = (
+        icl.Experiment(
+            tasks=["sick", "poem_sentiment", "glue-rte"], methods="channel", seeds=[100, 13, 21], variants=variant
+        ).run()
+        for variant in ("flipped", "permuted")
+    )
+    marked = icl.predictions(left["by_next_class"](flipped))
+    assert marked[["gold", "predicted"]].equals(icl.predictions(permuted)[["gold", "predicted"]])
 
 
 @pytest.mark.parametrize(
