@@ -175,22 +175,27 @@ steps:
     - {<<: *classic-channel, models: [openai-community/gpt2-large]}
 
   # The ablations, to twenty seeds.
-  smollm2-360m-repeated:
-    - {<<: *medium, methods: [channel], variants: [repeated-input]}
-    - {<<: *medium, kinds: [multi-choice], variants: [repeated-input]}
-  smollm2-360m-seeds-101:
-    - &more-channel
+  smollm2-360m-repeated-classes:
+    - {<<: *medium, methods: [channel], kinds: [classification], variants: [repeated-input]}
+  smollm2-360m-repeated-choice:
+    - {<<: *ablations, kinds: [multi-choice], variants: [repeated-input]}
+  smollm2-360m-classes-101:
+    - &more-classes
       <<: *medium
       seeds: [101, 102, 103, 104, 105]
       methods: [channel]
+      kinds: [classification]
       variants: [none, gold, random, ood, english-words, labels-only, no-labels, correct-0]
-    - &more-direct {<<: *more-channel, methods: [direct], kinds: [multi-choice]}
-  smollm2-360m-seeds-106:
-    - {<<: *more-channel, seeds: [106, 107, 108, 109, 110]}
-    - {<<: *more-direct, seeds: [106, 107, 108, 109, 110]}
-  smollm2-360m-seeds-111:
-    - {<<: *more-channel, seeds: [111, 112, 113, 114, 115]}
-    - {<<: *more-direct, seeds: [111, 112, 113, 114, 115]}
+  smollm2-360m-choice-101:
+    - &more-choice {<<: *more-classes, methods: [direct, channel], kinds: [multi-choice]}
+  smollm2-360m-classes-106:
+    - {<<: *more-classes, seeds: [106, 107, 108, 109, 110]}
+  smollm2-360m-choice-106:
+    - {<<: *more-choice, seeds: [106, 107, 108, 109, 110]}
+  smollm2-360m-classes-111:
+    - {<<: *more-classes, seeds: [111, 112, 113, 114, 115]}
+  smollm2-360m-choice-111:
+    - {<<: *more-choice, seeds: [111, 112, 113, 114, 115]}
 
   # Retrieval. The first step is the notebook's default run, and the others are the book's. `sampled` is scored above,
   # but for financial_phrasebank.
