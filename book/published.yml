@@ -5,13 +5,18 @@ main_result: &main
   authors_draw: true
 index:
   <<: *main
-  learners: &learners [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
+  learners: &learners
+    - openai-community/gpt2
+    - gpt2-large
+    - HuggingFaceTB/SmolLM2-135M
+    - HuggingFaceTB/SmolLM2-360M
+    - HuggingFaceTB/SmolLM2-1.7B
   retrievers: [HuggingFaceTB/SmolLM2-135M]
 
 label_prior:
   models: *both
 learnable_tasks:
-  models: *learners
+  models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
   per_model: {gpt2-large: {methods: [direct]}}
   beside: [ablation]
   curve:

@@ -7,7 +7,7 @@ from icl import plot
 from icl_tools.book.pages.takeaways import answers, average, averages, below_guessing, distances, in_brief
 
 PUBLISHED = "92009349"
-SMALL, MEDIUM = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
+SMALL, MEDIUM, LARGEST = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M", "HuggingFaceTB/SmolLM2-1.7B"
 
 
 def published_run(scores: pd.DataFrame) -> None:
@@ -24,7 +24,7 @@ def published_run(scores: pd.DataFrame) -> None:
         assert average(icl.compare(spoilt_scores, "random", variant)).sign > 0
         assert average(icl.compare(spoilt_scores, variant, "none")).sign < 0
 
-    classic = icl.Experiment(models=MEDIUM, tasks="classic", methods="direct", variants=["gold", "random"])
+    classic = icl.Experiment(models=LARGEST, tasks="classic", methods="direct", variants=["gold", "random"])
     cost = average(icl.compare(classic.replace(seeds=[*classic.seeds, *range(101, 106)]).run(), "gold", "random"))
     retrieved = classic.replace(models=SMALL, seeds=classic.seeds[:3], selections=["sampled", "nearest"]).run()
     widening = average(icl.compare(retrieved, "gold", "random", between=("selection", "nearest", "sampled")))

@@ -11,13 +11,14 @@ from icl_tools.book.pages.takeaways import (
     answer_for_rerun,
     average,
     averages,
+    each_task,
     in_brief,
     meaning,
     points,
     skill,
 )
 
-PUBLISHED = "baeae2fb"
+PUBLISHED = "7c6cd686"
 GPT2 = "gpt2-large", "openai-community/gpt2"
 
 
@@ -38,11 +39,37 @@ def published_run(
     bars = plot.paper_scores(3, "fairseq 13B").query("method == 'channel' and kind == 'classification'")
     bars = bars.set_index("variant")["score"]
     assert round(bars["gold"] - bars["random"]) == -9
+
+    wider = icl.compare(classic_scores, "gold", "random", between=("model", largest, smallest))
+    wider_in_skill = average(skill(classic_scores, "gold", "random", between=("model", largest, smallest)))
+    assert average(wider).sign > 0 and wider_in_skill.sign > 0
     answer(
-        "Perhaps, but on the paper's tasks these runs cannot tell. With direct scoring, random labels cost "
-        "SmolLM2-1.7B about 3 points more than they cost SmolLM2-135M. That is within the noise, and so is the change "
-        f"in {SKILL}.",
-        figure="No clear trend with size, in our models or in the paper's. Its fairseq 13B even gains 9 points once.",
+        "On average over four tasks that they can learn, yes. With direct scoring, random labels cost SmolLM2-1.7B "
+        f"about {average(wider).value:.0f} points more than they cost SmolLM2-135M, and "
+        f"{wider_in_skill.value:.0f} more in {SKILL}. On the paper's tasks, these runs cannot tell.",
+        figure="On the paper's tasks there is no clear trend with size, in our models or in its own. Its fairseq 13B "
+        "even gains 9 points once.",
+    )
+
+    medium = "HuggingFaceTB/SmolLM2-360M"
+    by_task = each_task(wider)
+    cost, to_lose = (average(icl.compare(classic_scores, "gold", b), model=largest) for b in ("random", "none"))
+    more_gain = average(icl.compare(classic_scores, "gold", "none", between=("model", largest, smallest)))
+    assert by_task["ag_news"].sign > 0 > by_task["trec"].sign and more_gain.value > average(wider).value
+    in_smol, in_gpt2, families = (
+        average(icl.compare(classic_scores, "gold", "random", between=("model", *pair)))
+        for pair in [(medium, smallest), GPT2, (smallest, "gpt2-large")]
+    )
+    assert in_smol.sign == 0 and in_gpt2.sign == 0 and families.sign > 0
+    meaning(
+        f"On the classic tasks, SmolLM2-1.7B loses {cost.value:.0f} points to random labels, which is "
+        f"{points(average(wider))} more than SmolLM2-135M. It also has more to lose: demonstrations give it "
+        f"{to_lose.value:.0f} points, {more_gain.value:.0f} more than they give the small model. And the trend does "
+        f"not hold on every task. The gap widens by {by_task['ag_news'].value:.0f} points on ag_news, but narrows by "
+        f"{-by_task['trec'].value:.0f} on trec.",
+        f"Smaller steps in size show nothing clear there. From SmolLM2-135M to 360M the gap changes by "
+        f"{points(in_smol)}, and from GPT-2 124M to Large by {points(in_gpt2)}. The family matters too: SmolLM2-135M "
+        f"loses {points(families)} more than GPT-2 Large, which is over five times its size.",
     )
 
     choosing = {"method": "direct", "kind": "multi-choice"}
@@ -56,7 +83,8 @@ def published_run(
     gold = average(levels, model=largest, variant="gold", method="direct")
     assert gold.value < levels["chance"].mean()
     meaning(
-        "The hint comes from our largest model. With direct scoring, SmolLM2-1.7B has the widest gaps of the five. In "
+        "The paper's tasks give only a hint. With direct scoring, SmolLM2-1.7B has the widest gaps of the five, about "
+        "3 points wider than SmolLM2-135M's. That is within the noise, and so is the change in skill. In "
         f"multi-choice tasks it loses {points(choosing_gap)}, under half of its gain. In classification it loses "
         f"{points(sorting_gap)}, which is nearly all of its gain. That is more than the paper's 0 to 5, though the "
         f"paper's random draw is not ours, and even gold labels only bring the model to {gold.value:.0f}, where "
@@ -67,13 +95,12 @@ def published_run(
     assert in_skill.sign > 0 and in_skill.value < sorting_gap.value / 2
     meaning(f"Less than half of that loss in classification is skill: {points(in_skill)}.")
 
-    medium = "HuggingFaceTB/SmolLM2-360M"
     smol_steps = averages(icl.compare(scores, "gold", "random", between=("model", medium, smallest)))
     gpt2 = averages(icl.compare(scores, "gold", "random", between=("model", *GPT2)))
     assert sum(one.value > 0 for one in smol_steps) == 2 and sum(one.value > 0 for one in gpt2) == 3
     assert not any(one.sign for one in smol_steps + gpt2)
     meaning(
-        "The smaller steps in size show no clear trend. From SmolLM2-135M to 360M the gap grows in two settings of the "
+        "Nor do the smaller steps show a trend there. From SmolLM2-135M to 360M the gap grows in two settings of the "
         f"four. From GPT-2 124M to Large it grows in three, with changes of {number(min(gpt2).value, signed=True)} to "
         f"{number(max(gpt2).value, signed=True)} points. All are within the noise."
     )
@@ -84,23 +111,10 @@ def published_run(
     surer_gain = averages(icl.compare(five_seeds, "gold", "none"), kind="multi-choice")
     assert all(one.sign > 0 for one in surer_gap) and max(surer_gap).value < min(surer_gain).value / 2
     meaning(
-        "With three seeds, which are all that these models share, only three of the 20 gaps are clear of zero. "
+        "With the three seeds that all share on the paper's tasks, only three of the 20 gaps are clear of zero. "
         "SmolLM2-360M has five, and with them random labels cost it something in multi-choice tasks under both "
         f"methods: {min(surer_gap).value:.1f} to {max(surer_gap).value:.1f} points, less than half of its gain. So "
         "read these intervals as too little evidence, and not as no effect."
-    )
-
-    in_smol, in_gpt2 = (
-        average(icl.compare(classic_scores, "gold", "random", between=("model", *pair)))
-        for pair in [(medium, smallest), GPT2]
-    )
-    families = average(icl.compare(classic_scores, "gold", "random", between=("model", smallest, "gpt2-large")))
-    assert in_smol.sign == 0 and in_gpt2.sign == 0 and families.sign > 0
-    meaning(
-        "On the classic tasks, where every gap is clear of zero, the family matters more than the size. From "
-        f"SmolLM2-135M to 360M the gap changes by {points(in_smol)}, and from GPT-2 124M to Large by "
-        f"{points(in_gpt2)}. "
-        f"Yet SmolLM2-135M loses {points(families)} more than GPT-2 Large, which is over five times its size."
     )
 
 
