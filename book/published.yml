@@ -16,8 +16,8 @@ index:
 label_prior:
   models: *both
 learnable_tasks:
-  models: [openai-community/gpt2, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-360M, gpt2-large]
-  per_model: {gpt2-large: {methods: [direct]}}
+  models: *learners
+  per_model: {gpt2-large: {methods: [direct]}, HuggingFaceTB/SmolLM2-1.7B: {methods: [direct]}}
   beside: [ablation]
   curve:
     models: [HuggingFaceTB/SmolLM2-360M]

@@ -15,9 +15,9 @@ from icl_tools.book.pages.takeaways import (
     points,
 )
 
-PUBLISHED = "e02087bc"
+PUBLISHED = "d0873507"
 GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
-LARGE = "gpt2-large"
+LARGE, LARGEST = "gpt2-large", "HuggingFaceTB/SmolLM2-1.7B"
 
 
 def published_run(
@@ -32,17 +32,18 @@ def published_run(
     curve_scores: pd.DataFrame,
     curve_skills: pd.DataFrame,
 ) -> None:
-    cost = {model: average(gap, model=model, method="direct") for model in (GPT2, SMALL, MEDIUM, LARGE)}
+    cost = {model: average(gap, model=model, method="direct") for model in (GPT2, LARGE, SMALL, MEDIUM, LARGEST)}
     in_skill = average(skill_gap, model=MEDIUM, method="direct")
     assert all(one.sign > 0 for one in cost.values()) and cost[SMALL].low > 10 and cost[MEDIUM].low > 10
     assert cost[MEDIUM].value > 0.9 * average(gain, model=MEDIUM, method="direct").value
     channel = {model: average(gap, model=model, method="channel") for model in (GPT2, SMALL, MEDIUM)}
     assert all(one.sign > 0 and one.low < 5 < one.high for one in channel.values())
     assert in_skill.value > 0.7 * cost[MEDIUM].value
+    assert average(skill_gap, model=LARGEST).value > 0.7 * cost[LARGEST].value
     answer(
         "They can cost far more than the paper found. With direct scoring they cost SmolLM2-360M about "
-        f"{cost[MEDIUM].value:.0f} points, and most of that is {SKILL}. With channel scoring they cost it only "
-        f"{channel[MEDIUM].value:.1f}.",
+        f"{cost[MEDIUM].value:.0f} points and SmolLM2-1.7B {cost[LARGEST].value:.0f}, and most of that is {SKILL}. "
+        f"With channel scoring they cost the first only {channel[MEDIUM].value:.1f}.",
         figure="Random labels cost every model something here, and the SmolLM2 models most with direct scoring.",
     )
 
@@ -51,22 +52,29 @@ def published_run(
     assert by_task["glue-sst2"].sign == 0 and by_task["tweet_eval-emotion"].sign == 0
     levels = skills.query("model == @MEDIUM and variant == 'gold'").set_index("task")["score"]
     assert levels[["glue-sst2", "tweet_eval-emotion"]].max() < 6
-    on_paper = averages(icl.compare(other_scores, "gold", "random"), method="direct")
+    largest = each_task(gap, model=LARGEST)
+    assert [task for task, one in largest.items() if one.sign <= 0] == ["glue-sst2"]
+    unaided = each_task(skills, model=LARGEST, variant="none")
+    assert unaided.pop("glue-sst2").low > 15 and max(unaided.values()).value < 5
+    other_gap = icl.compare(other_scores, "gold", "random").query("method == 'direct'")
+    on_paper, largest_on_paper = averages(other_gap.query("model != @LARGEST")), average(other_gap, model=LARGEST)
     assert max(on_paper).value < 5 and not any(one.sign for one in on_paper)
     sixteen = icl.Experiment(models=GPT2, tasks="paper", kinds="classification", methods="direct").run()
     on_sixteen = average(icl.compare(sixteen, "gold", "random"))
     assert abs(on_sixteen.value - cost[GPT2].value) < 1
     meaning(
-        f"With direct scoring, on average over the four tasks, random labels cost SmolLM2-360M "
-        f"{points(cost[MEDIUM])}, SmolLM2-135M "
-        f"{points(cost[SMALL])}, GPT-2 Large {points(cost[LARGE])}, and GPT-2 124M {points(cost[GPT2])}. "
-        "On the paper's five tasks, the same models lose "
-        f"at most {max(on_paper).value:.0f} points, which three seeds cannot tell from nothing. For "
+        "With direct scoring, on average over the four tasks, random labels cost SmolLM2-1.7B "
+        f"{points(cost[LARGEST])}, SmolLM2-360M {points(cost[MEDIUM])}, SmolLM2-135M {points(cost[SMALL])}, "
+        f"GPT-2 Large {points(cost[LARGE])}, and GPT-2 124M {points(cost[GPT2])}.",
+        f"On the paper's five tasks, SmolLM2-1.7B loses {largest_on_paper.value:.0f} points. The others lose "
+        f"at most {max(on_paper).value:.0f}, which three seeds cannot tell from nothing. For "
         "GPT-2 124M, though, the choice of tasks may not be the reason: on all 16 of the paper's classification tasks, "
         f"it loses {on_sixteen.value:.0f} points too.",
         f"The tasks differ widely. SmolLM2-360M loses {by_task['trec'].value:.0f} points on trec and "
         f"{by_task['ag_news'].value:.0f} on ag_news. On glue-sst2 and tweet_eval-emotion it has hardly any skill in "
-        "this bare format, even with gold labels, and so has nothing to lose.",
+        "this bare format, even with gold labels, and so has nothing to lose. SmolLM2-1.7B clearly loses on "
+        "three of the four. On glue-sst2, the one at which it has much skill with no demonstrations, this run cannot "
+        f"tell: it loses {points(largest['glue-sst2'])}.",
     )
 
     channel_gain = average(gain, model=MEDIUM, method="channel")
@@ -79,13 +87,13 @@ def published_run(
         "but this run cannot tell whether that is more than the paper's 5 points."
     )
 
-    for model in (SMALL, MEDIUM):
+    for model in (SMALL, MEDIUM, LARGEST):
         assert average(mapping, model=model).value > 0.7 * cost[model].value and average(mapping, model=model).sign > 0
     assert average(mapping, model=GPT2).sign == 0 and average(prior, model=GPT2).sign > 0
     assert average(gain, model=GPT2, method="direct").value < 0
     meaning(
-        "For both SmolLM2 models, most of the loss in direct scoring is the mapping. Shuffling the labels, "
-        f"which keeps their frequencies, already costs the larger one {points(average(mapping, model=MEDIUM))}. "
+        "For all three SmolLM2 models, most of the loss in direct scoring is the mapping. Shuffling the labels, "
+        f"which keeps their frequencies, already costs the largest {points(average(mapping, model=LARGEST))}. "
         f"GPT-2 124M is another case: it loses {points(average(prior, model=GPT2))} to the frequencies, and nothing "
         "clear to the mapping. Nor do gold labels help it here, so random ones do it plain harm."
     )
@@ -101,16 +109,18 @@ def published_run(
     words = {model: average(skills, model=model, variant="english-words-gold") for model in cost}
     assert all(one.sign > 0 for one in words.values()) and max(words.values()) == words[SMALL]
     assert all(one.value < average(skills, model=model, variant="gold").value / 2 for model, one in words.items())
-    follows = {model: each_task(following, model=model) for model in cost}
-    assert all([task for task, one in tasks.items() if one.sign] == ["trec"] for tasks in follows.values())
-    on_trec = [tasks["trec"] for tasks in follows.values()]
-    assert min(on_trec).sign > 0
+    pulls = {model: each_task(following, model=model) for model in cost}
+    on_trec = [tasks["trec"] for tasks in pulls.values()]
+    elsewhere = {model for model, tasks in pulls.items() for task, one in tasks.items() if one.sign and task != "trec"}
+    assert min(on_trec).sign > 0 and elsewhere == {LARGEST} and pulls[LARGEST]["glue-sst2"].sign > 0
+    assert each_task(skills, model=LARGEST, variant="flipped")["glue-sst2"].sign > 0
     meaning(
-        "From 16 examples, these models begin to learn a new rule. With random words for classes, each has a little "
-        "skill, which can only have come from the pairs. It is less than half of its skill with the real words, and at "
-        f"best {points(words[SMALL])}, for SmolLM2-135M. On trec, each also goes some way with the flipped labels, by "
-        f"{min(on_trec).value:.0f} to {max(on_trec).value:.0f} points of skill. On the other three tasks, none clearly "
-        "does."
+        "From 16 examples, these models only begin to learn a new rule. With random words for classes, each has a "
+        "little skill, which can only have come from the pairs. It is less than half of its skill with the real words, "
+        f"and at best {points(words[SMALL])}, for SmolLM2-135M.",
+        f"Flipped labels pull every model their way on trec, by {min(on_trec).value:.0f} to {max(on_trec).value:.0f} "
+        "points of skill. On the other tasks they clearly pull only SmolLM2-1.7B. Even that is not won over: on "
+        "glue-sst2 it still leans to the true answers.",
     )
 
     gold, permuted, in_words = (
@@ -123,9 +133,9 @@ def published_run(
     meaning(
         f"From 256 examples, SmolLM2-360M does learn. On trec its skill is {gold['trec'].value:.0f} points with the "
         f"real labels, {in_words['trec'].value:.0f} with random words, and {permuted['trec'].value:.0f} with labels "
-        "that all mean another class. On glue-sst2 it calls good reviews “negative” if the prompt does, with a skill "
-        f"of {points(permuted['glue-sst2'])}, which 64 examples did not bring about. And a model that learns from "
-        f"labels is hurt by random ones: on trec they now cost {points(long_gap['trec'])}."
+        "that all mean another class. On glue-sst2 it leans to calling good reviews “negative”, as the prompt does, "
+        f"with a skill of {points(permuted['glue-sst2'])}; 64 examples did not bring that about. And a model that "
+        f"learns from labels is hurt by random ones: on trec they now cost {points(long_gap['trec'])}."
     )
 
 
