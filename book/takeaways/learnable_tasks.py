@@ -42,8 +42,8 @@ def published_run(
     assert average(skill_gap, model=LARGEST).value > 0.7 * cost[LARGEST].value
     answer(
         "They can cost far more than the paper found. With direct scoring they cost SmolLM2-360M about "
-        f"{cost[MEDIUM].value:.0f} points and SmolLM2-1.7B {cost[LARGEST].value:.0f}, and most of that is {SKILL}. "
-        f"With channel scoring they cost the first only {channel[MEDIUM].value:.1f}.",
+        f"{cost[MEDIUM].value:.0f} points, and SmolLM2-1.7B about {cost[LARGEST].value:.0f}. Most of that is "
+        f"{SKILL}. With channel scoring they cost the smaller one only {channel[MEDIUM].value:.1f}.",
         figure="Random labels cost every model something here, and the SmolLM2 models most with direct scoring.",
     )
 

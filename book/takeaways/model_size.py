@@ -45,8 +45,8 @@ def published_run(
     assert average(wider).sign > 0 and wider_in_skill.sign > 0
     answer(
         "On average over four tasks that they can learn, yes. With direct scoring, random labels cost SmolLM2-1.7B "
-        f"about {average(wider).value:.0f} points more than they cost SmolLM2-135M, and "
-        f"{wider_in_skill.value:.0f} more in {SKILL}. On the paper's tasks, these runs cannot tell.",
+        f"about {average(wider).value:.0f} points more than they cost SmolLM2-135M, or "
+        f"{wider_in_skill.value:.0f} in {SKILL}. On the paper's tasks, these runs cannot tell.",
         figure="On the paper's tasks there is no clear trend with size, in our models or in its own. Its fairseq 13B "
         "even gains 9 points once.",
     )
