@@ -50,8 +50,8 @@ def published_run(
     by_task = each_task(gap, model=MEDIUM, method="direct")
     assert by_task["trec"].low > 20 and by_task["ag_news"].low > 20
     assert by_task["glue-sst2"].sign == 0 and by_task["tweet_eval-emotion"].sign == 0
-    levels = skills.query("model == @MEDIUM and variant == 'gold'").set_index("task")["score"]
-    assert levels[["glue-sst2", "tweet_eval-emotion"]].max() < 6
+    levels = each_task(skills, model=MEDIUM, variant="gold")
+    assert levels["glue-sst2"].value < 6 and levels["tweet_eval-emotion"].value < 6
     largest = each_task(gap, model=LARGEST)
     assert [task for task, one in largest.items() if one.sign <= 0] == ["glue-sst2"]
     unaided = each_task(skills, model=LARGEST, variant="none")
@@ -112,7 +112,8 @@ def published_run(
     pulls = {model: each_task(following, model=model) for model in cost}
     on_trec = [tasks["trec"] for tasks in pulls.values()]
     elsewhere = {model for model, tasks in pulls.items() for task, one in tasks.items() if one.sign and task != "trec"}
-    assert min(on_trec).sign > 0 and elsewhere == {LARGEST} and pulls[LARGEST]["glue-sst2"].sign > 0
+    assert all(one.sign > 0 for one in on_trec)
+    assert elsewhere == {LARGEST} and pulls[LARGEST]["glue-sst2"].sign > 0
     assert each_task(skills, model=LARGEST, variant="flipped")["glue-sst2"].sign > 0
     meaning(
         "From 16 examples, these models only begin to learn a new rule. With random words for classes, each has a "
@@ -126,7 +127,7 @@ def published_run(
     gold, permuted, in_words = (
         each_task(curve_skills, k=256, variant=variant) for variant in ("gold", "permuted", "english-words-gold")
     )
-    assert min(permuted["trec"], in_words["trec"]).low > gold["trec"].value / 2
+    assert min(permuted["trec"].low, in_words["trec"].low) > gold["trec"].value / 2
     assert permuted["glue-sst2"].sign > 0 >= each_task(curve_skills, k=64, variant="permuted")["glue-sst2"].sign
     long_gap = each_task(icl.compare(curve_scores, "gold", "random"), k=256)
     assert long_gap["trec"].low > by_task["trec"].high
