@@ -71,7 +71,7 @@ def by_its_own_draw(paper: pd.DataFrame, ours: pd.Series) -> pd.DataFrame:
 
     So its bars take that name wherever one of `ours`, which are variants or comparisons, has it.
     """
-    if not ours.str.contains("random-authors").any():
+    if "random-authors" not in set(ours.str.split(" − ").explode()):
         return paper
     is_shared = (paper["variant"] == "random") & (paper["kind"] == "classification")
     return paper.assign(variant=paper["variant"].mask(is_shared, "random-authors"))

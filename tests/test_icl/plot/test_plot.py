@@ -116,6 +116,17 @@ def test_the_papers_random_labels_stand_beside_the_authors_draw(ours, theirs):
     assert set(pd.concat(figure.rows).query("model == 'GPT-2 Large'")["variant"]) == {"gold", theirs}
 
 
+def test_a_users_variant_is_not_taken_for_the_authors_draw():
+    scores = icl.Experiment(tasks="six", kinds="classification", variants=["gold", "random"]).run()
+    scores = pd.concat([scores, scores.query("variant == 'random'").assign(variant="my-random-authors")])
+    paper = plot.paper_scores(3, "GPT-2 Large")
+    bars = pd.concat(plot.bars(icl.summarise(scores), paper=paper).rows)
+    assert set(bars.query("model == 'GPT-2 Large'")["variant"]) == {"gold", "random"}
+    gaps = [icl.compare(scores, "gold", variant) for variant in ("random", "my-random-authors")]
+    lines = pd.concat(plot.by_comparison(*gaps, paper=paper).rows)
+    assert set(lines.query("model == 'GPT-2 Large'")["comparison"]) == {"gold − random"}
+
+
 @pytest.mark.parametrize(
     ("tasks", "labels"), [("abc", ["2 tasks", "3 tasks"]), ("ac", ["2 tasks (set 1)", "2 tasks (set 2)"])]
 )
