@@ -21,7 +21,7 @@ learnable_tasks:
   beside: [ablation]
   curve:
     models: [HuggingFaceTB/SmolLM2-360M]
-    tasks: [glue-sst2, trec]
+    tasks: [glue-sst2, trec, tweet_eval-emotion]
     seeds: [100, 13, 21, 42, 87]
     ks: [4, 16, 64, 256]
 practice:

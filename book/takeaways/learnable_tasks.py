@@ -15,7 +15,7 @@ from icl_tools.book.pages.takeaways import (
     points,
 )
 
-PUBLISHED = "d0873507"
+PUBLISHED = "f3dbfd99"
 GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
 LARGE, LARGEST = "gpt2-large", "HuggingFaceTB/SmolLM2-1.7B"
 
@@ -24,6 +24,7 @@ def published_run(
     gap: pd.DataFrame,
     gain: pd.DataFrame,
     skill_gap: pd.DataFrame,
+    calibrated_gap: pd.DataFrame,
     other_scores: pd.DataFrame,
     mapping: pd.DataFrame,
     prior: pd.DataFrame,
@@ -75,6 +76,15 @@ def published_run(
         "this bare format, even with gold labels, and so has nothing to lose. SmolLM2-1.7B clearly loses on "
         "three of the four. On glue-sst2, the one at which it has much skill with no demonstrations, this run cannot "
         f"tell: it loses {points(largest['glue-sst2'])}.",
+    )
+
+    left = {model: average(calibrated_gap, model=model, method="direct") for model in cost}
+    assert all(one.sign > 0 for one in left.values())
+    assert all(left[model].low > 5 for model in (SMALL, MEDIUM, LARGEST))
+    assert 0.45 < left[LARGEST].value / cost[LARGEST].value < 0.55
+    meaning(
+        f"Calibration is only half a cure for SmolLM2-1.7B, which still loses {points(left[LARGEST])}. With it, every "
+        "model loses something in direct scoring, and all three SmolLM2 models lose more than the paper's 5 points."
     )
 
     channel_gain = average(gain, model=MEDIUM, method="channel")
@@ -137,6 +147,19 @@ def published_run(
         "that all mean another class. On glue-sst2 it leans to calling good reviews “negative”, as the prompt does, "
         f"with a skill of {points(permuted['glue-sst2'])}; 64 examples did not bring that about. And a model that "
         f"learns from labels is hurt by random ones: on trec they now cost {points(long_gap['trec'])}."
+    )
+
+    emotion = "tweet_eval-emotion"
+    longest = curve_scores.query("task == @emotion and variant == 'gold' and k == 256")
+    share_sad = icl.predictions(longest)["predicted_label"].eq("sadness").mean()
+    uncovered = average(icl.summarise(longest, metric="skill", calibrate=True))
+    assert not (curve_skills.query("task == @emotion")["low"] > 0).any() and share_sad > 0.9 and uncovered.sign > 0
+    assert longest.groupby("label")["target_tokens"].max().idxmax() == "sadness"
+    meaning(
+        f"On {emotion}, no number of examples gives it clear skill. Even after 256 correct ones it answers “sadness” "
+        f"to {share_sad:.0%} of the tweets. That label has the most tokens, and choosing by the mean loss per token "
+        "can favour long labels. The model does read a little: after calibration, the same scores show a skill of "
+        f"{points(uncovered)}."
     )
 
 

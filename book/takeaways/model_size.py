@@ -31,6 +31,8 @@ def published_run(
     gain: pd.DataFrame,
     smallest: str,
     classic_scores: pd.DataFrame,
+    wider: pd.DataFrame,
+    calibrated: pd.DataFrame,
 ) -> None:
     direct, channel = averages(growth, method="direct"), averages(growth, method="channel")
     assert all(round(one.value) == 3 for one in direct) and all(round(one.value) == -1 for one in channel)
@@ -40,13 +42,12 @@ def published_run(
     bars = bars.set_index("variant")["score"]
     assert round(bars["gold"] - bars["random"]) == -9
 
-    wider = icl.compare(classic_scores, "gold", "random", between=("model", largest, smallest))
     wider_in_skill = average(skill(classic_scores, "gold", "random", between=("model", largest, smallest)))
-    assert average(wider).sign > 0 and wider_in_skill.sign > 0
+    assert average(wider).sign > 0 and wider_in_skill.sign > 0 and average(calibrated).sign == 0
     answer(
-        "On average over four tasks that they can learn, yes. With direct scoring, random labels cost SmolLM2-1.7B "
-        f"about {average(wider).value:.0f} points more than they cost SmolLM2-135M, or "
-        f"{wider_in_skill.value:.0f} in {SKILL}. On the paper's tasks, these runs cannot tell.",
+        "Perhaps. On four tasks that they can learn, with direct scoring, random labels cost SmolLM2-1.7B "
+        f"about {average(wider).value:.0f} points more than they cost SmolLM2-135M, or {wider_in_skill.value:.0f} in "
+        f"{SKILL}. But after calibration, or on the paper's tasks, these runs cannot tell.",
         figure="On the paper's tasks there is no clear trend with size, in our models or in its own. Its fairseq 13B "
         "even gains 9 points once.",
     )
@@ -56,6 +57,8 @@ def published_run(
     cost, to_lose = (average(icl.compare(classic_scores, "gold", b), model=largest) for b in ("random", "none"))
     more_gain = average(icl.compare(classic_scores, "gold", "none", between=("model", largest, smallest)))
     assert by_task["ag_news"].sign > 0 > by_task["trec"].sign and more_gain.value > average(wider).value
+    summed = average(icl.compare(classic_scores, "gold", "random", between=("model", largest, smallest), rule="sum"))
+    assert summed.sign == 0
     in_smol, in_gpt2, families = (
         average(icl.compare(classic_scores, "gold", "random", between=("model", *pair)))
         for pair in [(medium, smallest), GPT2, (smallest, "gpt2-large")]
@@ -67,6 +70,9 @@ def published_run(
         f"{to_lose.value:.0f} points, {more_gain.value:.0f} more than they give the small model. And the trend does "
         f"not hold on every task. The gap widens by {by_task['ag_news'].value:.0f} points on ag_news, but narrows by "
         f"{-by_task['trec'].value:.0f} on trec.",
+        "The trend also rests on the rule of prediction. Calibration, which removes a model's leaning to one label, "
+        f"leaves {points(average(calibrated))} of it. Choosing by the summed loss, as the paper's formula does, leaves "
+        f"{points(summed)}.",
         f"Smaller steps in size show nothing clear there. From SmolLM2-135M to 360M the gap changes by "
         f"{points(in_smol)}, and from GPT-2 124M to Large by {points(in_gpt2)}. The family matters too: SmolLM2-135M "
         f"loses {points(families)} more than GPT-2 Large, which is over five times its size.",
