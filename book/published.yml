@@ -17,7 +17,7 @@ label_prior:
   models: *both
 learnable_tasks:
   models: *learners
-  per_model: {gpt2-large: {methods: [direct]}, HuggingFaceTB/SmolLM2-1.7B: {methods: [direct]}}
+  per_model: {HuggingFaceTB/SmolLM2-1.7B: {methods: [direct]}}
   beside: [ablation]
   curve:
     models: [HuggingFaceTB/SmolLM2-360M]

@@ -15,7 +15,7 @@ from icl_tools.book.pages.takeaways import (
     points,
 )
 
-PUBLISHED = "f3dbfd99"
+PUBLISHED = "7a1739e2"
 GPT2, SMALL, MEDIUM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
 LARGE, LARGEST = "gpt2-large", "HuggingFaceTB/SmolLM2-1.7B"
 
@@ -37,7 +37,7 @@ def published_run(
     in_skill = average(skill_gap, model=MEDIUM, method="direct")
     assert all(one.sign > 0 for one in cost.values()) and cost[SMALL].low > 10 and cost[MEDIUM].low > 10
     assert cost[MEDIUM].value > 0.9 * average(gain, model=MEDIUM, method="direct").value
-    channel = {model: average(gap, model=model, method="channel") for model in (GPT2, SMALL, MEDIUM)}
+    channel = {model: average(gap, model=model, method="channel") for model in (GPT2, LARGE, SMALL, MEDIUM)}
     assert all(one.sign > 0 and one.low < 5 < one.high for one in channel.values())
     assert in_skill.value > 0.7 * cost[MEDIUM].value
     assert average(skill_gap, model=LARGEST).value > 0.7 * cost[LARGEST].value
@@ -93,7 +93,7 @@ def published_run(
     meaning(
         "With channel scoring, much of the paper's lesson survives. Demonstrations give SmolLM2-360M "
         f"{channel_gain.value:.0f} points, and random labels take back only {points(channel[MEDIUM])}, or "
-        f"{channel_skill.value:.1f} in skill. The three models that have channel scores all lose something, "
+        f"{channel_skill.value:.1f} in skill. The four models that have channel scores all lose something, "
         "but this run cannot tell whether that is more than the paper's 5 points."
     )
 
@@ -108,12 +108,16 @@ def published_run(
         "clear to the mapping. Nor do gold labels help it here, so random ones do it plain harm."
     )
 
-    large_gain, large_mapping = average(gain, model=LARGE), average(mapping, model=LARGE)
+    large_gain, large_channel_gain = (average(gain, model=LARGE, method=method) for method in ("direct", "channel"))
+    large_mapping = average(mapping, model=LARGE)
+    assert large_channel_gain.sign > 0 and channel[LARGE].value < large_channel_gain.value / 3
     assert large_gain.sign < 0 and large_mapping.sign > 0 and cost[LARGE].low < 5
     meaning(
-        "GPT-2 Large, the paper's own model, does these tasks best with no demonstrations at all: correct ones change "
-        f"its score by {points(large_gain)}. It does read their labels, since shuffling them costs a further "
-        f"{points(large_mapping)}. But this run cannot quite tell its cost of random labels from the paper's 5 points."
+        "With direct scoring, GPT-2 Large, the paper's own model, does these tasks best with no demonstrations at all: "
+        f"correct ones change its score by {points(large_gain)}. It does read their labels, since shuffling them costs "
+        f"a further {points(large_mapping)}. But this run cannot quite tell its cost of random labels from the paper's "
+        "5 points. With channel scoring, demonstrations do help it, by "
+        f"{large_channel_gain.value:.0f} points, and random labels take back only {points(channel[LARGE])}."
     )
 
     words = {model: average(skills, model=model, variant="english-words-gold") for model in cost}
