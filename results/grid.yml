@@ -121,7 +121,7 @@ steps:
       models: [HuggingFaceTB/SmolLM2-1.7B]
       variants: [none, gold, random]
       methods: [direct]
-      tasks: [openbookqa, commonsense_qa, superglue-copa, ai2_arc]
+      tasks: &four [openbookqa, commonsense_qa, superglue-copa, ai2_arc]
   smollm2-1.7b-classes-direct:
     - {<<: *largest, tasks: *five}
   smollm2-1.7b-choice-channel:
@@ -176,18 +176,18 @@ steps:
 
   # The ablations, to twenty seeds.
   smollm2-360m-repeated-classes:
-    - {<<: *medium, methods: [channel], kinds: [classification], variants: [repeated-input]}
+    - {<<: *medium, methods: [channel], tasks: *five, variants: [repeated-input]}
   smollm2-360m-repeated-choice:
-    - {<<: *ablations, kinds: [multi-choice], variants: [repeated-input]}
+    - {<<: *ablations, tasks: *four, variants: [repeated-input]}
   smollm2-360m-classes-101:
     - &more-classes
       <<: *medium
       seeds: [101, 102, 103, 104, 105]
       methods: [channel]
-      kinds: [classification]
+      tasks: *five
       variants: [none, gold, random, ood, english-words, labels-only, no-labels, correct-0]
   smollm2-360m-choice-101:
-    - &more-choice {<<: *more-classes, methods: [direct, channel], kinds: [multi-choice]}
+    - &more-choice {<<: *more-classes, methods: [direct, channel], tasks: *four}
   smollm2-360m-classes-106:
     - {<<: *more-classes, seeds: [106, 107, 108, 109, 110]}
   smollm2-360m-choice-106:

@@ -7,12 +7,14 @@ from conftest import GPT2, ROOT, python
 from servers import LOOPBACK_ONLY, closed_address
 
 import icl
+from icl.experiment import jobs_of
 from icl.store import published
 from icl.store.scores import STORED, read_table, write_table
 from icl.tasks import CATALOGUE, GROUPS
 from icl_tools.book.notebooks import Section
 from icl_tools.book.pages import takeaways
 from icl_tools.book.parameter_files import PUBLISHED, for_section
+from icl_tools.grid import read_grid
 from scripts.publish import publish
 
 
@@ -152,6 +154,13 @@ def test_one_command_publishes_a_grid_and_resumes_it(model, results, store, monk
     )
     assert published.published().manifest["files"]["one.parquet"]["cells"] == 4
     assert len(icl.Experiment(variants="ood", **common).run()) == 32
+
+
+def test_every_task_of_every_planned_step_has_something_to_score():
+    """`make results` scores a step task by task, and stops at a task that its `kinds` leave out."""
+    for step, experiments in read_grid(published.FOLDER / "grid.yml").items():
+        for whole in experiments:
+            assert {job.cell.task for job in jobs_of([whole.replace(seeds=100)])} == set(whole.tasks), step
 
 
 def test_the_readmes_headline_is_what_the_results_say(monkeypatch):
