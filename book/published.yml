@@ -32,7 +32,9 @@ input_distribution: &ablation
   seeds: [100, 13, 21, 42, 87]
 input_label_mapping: *ablation
 label_space: *ablation
-pair_format: *ablation
+pair_format:
+  <<: *ablation
+  repeated: {methods: [channel, paper]}
 
 correct_labels: &paired
   <<: *ablation

@@ -16,7 +16,7 @@ from icl_tools.book.pages.takeaways import (
     skill,
 )
 
-PUBLISHED = "8c6b8d0d"
+PUBLISHED = "34b233b1"
 
 
 def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame]) -> None:
@@ -28,7 +28,7 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     assert len(others) == 6 and all(one.high < 4 for one in others + in_skill)
     assert all(one.low < 0 and one.high > 5 for one in unsure)
     sorting = {"method": "channel", "kind": "classification"}
-    paired_labels, paired_inputs, varied_words = differences
+    paired_labels, paired_inputs, varied_words, varied_inputs = differences
     assert average(paired_inputs, **sorting).sign > 0
     pairs = averages(paired_labels) + averages(paired_inputs)
     wins, losses = (sum(one.sign == sign for one in pairs) for sign in (1, -1))
@@ -59,6 +59,16 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
         "In direct multi-choice, both kinds of pairs are clearly worse than the same content without pairs, and "
         "unrelated inputs lose the whole gain. The paper saw them keep most of it, but only in MetaICL, which was "
         "trained on this format. Its GPT-J loses the whole gain there, as our model does.",
+    )
+
+    costs = averages(varied_inputs)
+    in_reading = average(skill(scores, "random", "repeated-input"))
+    assert len(costs) == 3 and all(one.sign > 0 for one in [*costs, in_reading])
+    assert all(one.sign < 0 for one in averages(icl.compare(scores, "repeated-input", "none")))
+    meaning(
+        "Repeating the test input does harm, as the paper found. In all three settings that we scored, it costs "
+        f"{min(costs).value:.0f} to {max(costs).value:.0f} points against other inputs with random labels, and is "
+        f"clearly worse than no demonstrations. In channel classification, skill falls by {points(in_reading)}."
     )
 
 

@@ -86,6 +86,7 @@ def test_each_takeaway_is_written_for_the_published_run_and_holds(name, shown):
         ("learnable_tasks", {"beside": "sick"}),
         ("learnable_tasks", {"curve": {}}),
         ("model_size", {"learners": "gpt2-large"}),
+        ("pair_format", {"repeated": {}}),
     ],
 )
 def test_a_run_that_differs_only_in_its_further_scores_is_a_rerun(name, change, shown):
