@@ -30,10 +30,10 @@ class Group:
         self.rows = rows
         self.independent = bool(rows["independent"].all())
         self._at = pd.factorize(rows["task"])[0], pd.factorize(rows["seed"])[0]
-        self.tasks, self.seeds = (int(codes.max()) + 1 for codes in self._at)
+        self.tasks, self._seeds = (int(codes.max()) + 1 for codes in self._at)
 
     def table(self, values: Any) -> Table:
-        table = np.full((self.tasks, self.seeds), np.nan)
+        table = np.full((self.tasks, self._seeds), np.nan)
         table[self._at] = values
         return table
 

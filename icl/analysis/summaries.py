@@ -1,5 +1,6 @@
 """Tables of scores and of paired differences: for each task, and averaged over the tasks of each kind."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def _basis(group: Group, measure: Measure) -> dict[str, Any]:
         "collapsed": int(group.rows["collapsed"].sum()),
         "runs": int(group.rows["runs"].sum()),
         "tasks": group.tasks,
-        "seeds": group.seeds,
+        "seeds": min(Counter(group.rows["task"]).values()),
         "rule": measure.rule,
         "calibrated": measure.calibrate,
         "task_names": ", ".join(sorted(set(group.rows["task"]))),
@@ -59,7 +60,7 @@ def summarise(
         `high` bound its 95% interval. `logprob`, `logprob_low` and `logprob_high` are the same for the log-probability
         of the right answer among the options. `chance` and `majority` are the scores of guessing and of always giving
         the commonest answer. `collapsed` counts those of the row's `runs` that gave one label to every item.
-        `task_names` lists the tasks that the row covers.
+        `task_names` lists the tasks that the row covers, and each of them has at least `seeds` seeds.
 
     Example:
         >>> scores = icl.Experiment(tasks="six", methods="channel").run()

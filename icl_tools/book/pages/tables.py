@@ -14,8 +14,9 @@ from icl_tools.book.pages.words import interval, with_settings
 
 
 def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Sequence[object]], caption: str) -> None:
-    """`cells` gives a row's cells. Rows are grouped under their kind of task, or under their task."""
+    """`cells` gives a row's cells. Rows are grouped by kind of task, or by task. Seeds are counted if they differ."""
     rows = with_settings(rows)
+    counts = ["seeds"] if rows["seeds"].nunique() > 1 else []
     names = short_names(rows["task"].unique())
 
     def body(part: pd.DataFrame, by: str) -> list[Any]:
@@ -23,10 +24,11 @@ def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Se
         for (name, metric), group in part.groupby([by, "metric"], sort=by == "kind"):
             lines.append(tag("span", f"{names.get(name, name.capitalize())} ({metric})"))
             for setting, same in group.groupby("setting", sort=False):
-                lines += [["" if i else setting, *cells(row)] for i, row in enumerate(same.to_dict("records"))]
+                for i, row in enumerate(same.to_dict("records")):
+                    lines.append(["" if i else setting, *cells(row), *(row[name] for name in counts)])
         return lines
 
-    average, head = rows["task"] == AVERAGE, ["Setting", *head]
+    average, head = rows["task"] == AVERAGE, ["Setting", *head, *map(str.capitalize, counts)]
     averages = table(head, body(rows[average], "kind"), caption)
     if average.sum() > SHORT:
         averages = folded(f"The {average.sum()} averages over tasks", averages)

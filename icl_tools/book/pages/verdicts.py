@@ -58,12 +58,13 @@ def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[
     if not row["as_in_paper"]:
         setting += "*"
     setting += _scope(row["task"], row["tasks"])
+    seeds = tag("small", count(int(row["seeds"]), "seed"))
     unit = "%" if len(claim.sides) == 1 else ""
     flag = tag("div", tag("small", "below guessing")) if row["below_guessing"] else ""
     ours = interval(row, "value", signed=not unit, unit=unit)
     if claim.over == "any task" and row["verdict"] != DISAGREES:
         ours += tag("small", "widened†")
-    return [setting, ours, _badge(row["verdict"]) + flag]
+    return [tag("span", setting, " ", seeds), ours, _badge(row["verdict"]) + flag]
 
 
 def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:

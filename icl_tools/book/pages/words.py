@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from icl import tasks
 from icl.analysis.intervals import MIN_SEEDS
+from icl.cells import CELL
 from icl.common.words import count, listing, number, short_names
 from icl.store.published import published
 from icl_tools.book.pages.html import tag
@@ -34,18 +35,28 @@ def interval(row: Any, column: str, signed: bool = False, unit: str = "") -> Mar
     return tag("span", number(value, digits, signed), "" if isnan(value) else unit, " ", ends, class_="icl-number")
 
 
+def _span(counts: pd.Series) -> str:
+    return f"{counts.max():,}" if counts.min() == counts.max() else f"{counts.min():,} to {counts.max():,}"
+
+
+def _seeds(scores: pd.DataFrame) -> str:
+    """A few are named, if every prompt has them all."""
+    seeds = scores["seed"].unique()
+    each = scores.groupby([name for name in CELL if name != "seed" and name in scores])["seed"].nunique()
+    if len(seeds) > 5 or each.min() < len(seeds):
+        return f"{_span(each)} {'seeds' if each.max() > 1 else 'seed'}"
+    return f"{'seeds' if len(seeds) > 1 else 'seed'} {listing(seeds)}"
+
+
 def provenance(scores: pd.DataFrame, marks: str = "Whiskers") -> str:
     """What a figure rests on."""
     models, names, seeds = (scores[column].unique() for column in ("model", "task", "seed"))
     shown = listing(short_names(names).values()) if len(names) <= 3 else count(len(names), "task")
     items = scores.groupby(["task", "seed"])["item"].nunique()
-    sizes = f"{items.max():,}" if items.min() == items.max() else f"{items.min():,} to {items.max():,}"
     ks = listing(sorted(set(scores["k"]) - {0}) or [0])
-    seed_or_seeds = "seeds" if len(seeds) > 1 else "seed"
-    drawn = count(len(seeds), "seed") if len(seeds) > 5 else f"{seed_or_seeds} {listing(seeds)}"
     text = (
-        f"{listing(short_names(models).values())} on {shown}; k = {ks}; {drawn}; "
-        f"{sizes} items for each task and seed; {listing(scores['protocol'].unique())} protocol."
+        f"{listing(short_names(models).values())} on {shown}; k = {ks}; {_seeds(scores)}; "
+        f"{_span(items)} items for each task and seed; {listing(scores['protocol'].unique())} protocol."
     )
     if marks:
         text += f" {marks} are 95% intervals over seeds." if len(seeds) >= MIN_SEEDS else " Intervals need three seeds."

@@ -1,10 +1,11 @@
+import re
 from dataclasses import replace
 
 import pytest
 
 import icl
 from icl.common.words import in_words
-from icl_tools.book.pages import html, live, tables, variant_source, verdicts
+from icl_tools.book.pages import html, live, tables, variant_source, verdicts, words
 
 MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
 
@@ -56,7 +57,7 @@ def test_a_variant_that_a_chapter_prints_can_be_pasted_and_run(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("comparison", "words"),
+    ("comparison", "name"),
     [
         ("32 − 4", "32 demonstrations minus 4 demonstrations"),
         ("correct-75 − mine", "75% correct labels minus mine"),
@@ -66,11 +67,34 @@ def test_a_variant_that_a_chapter_prints_can_be_pasted_and_run(monkeypatch):
         ),
     ],
 )
-def test_a_row_is_named_in_words(comparison, words):
-    assert in_words(comparison) == words
+def test_a_row_is_named_in_words(comparison, name):
+    assert in_words(comparison) == name
 
 
 def test_an_interval_that_is_widened_for_many_tasks_is_marked(shown):
     verdicts.verdict_table(icl.judge(icl.Experiment(tasks="paper", methods="direct").run()), "main_result")
     plain, some_task = shown[0].split("On some task")
     assert "widened†" in some_task and "widened†" not in plain
+
+
+def test_seeds_are_counted_wherever_rows_differ_in_them(shown):
+    few = icl.Experiment(tasks=["glue-rte", "sick"], seeds=[100, 13, 21])
+    scores = icl.run(few, few.replace(methods="channel", seeds=[42, 87]))
+    assert "; 3 to 5 seeds;" in words.provenance(scores)
+    assert "; seeds 100, 13 and 21;" in words.provenance(scores.query("method == 'direct'"))
+
+    gaps = icl.compare(scores, "gold", "random")
+    tables.comparisons(gaps)
+    tables.comparisons(gaps.query("method == 'direct'"))
+    verdicts.verdict_table(icl.judge(scores), "main_result")
+    mixed, even, judged = shown
+    assert re.findall(r"<td>(\d)</td></tr>", mixed.split("Each task")[0]) == ["3", "5"]
+    assert "<th>Seeds" in mixed and "<th>Seeds" not in even
+    assert "direct classification (2 tasks) <small>3 seeds" in judged
+    assert "channel classification (2 tasks) <small>5 seeds" in judged
+
+
+def test_one_task_with_many_seeds_does_not_speak_for_an_average():
+    few = icl.Experiment(tasks=["glue-rte", "sick"], methods="direct", seeds=[100, 13, 21])
+    gaps = icl.compare(icl.run(few, few.replace(tasks="sick", seeds=[42, 87])), "gold", "random")
+    assert gaps.set_index("task")["seeds"].to_dict() == {"glue-rte": 3, "sick": 5, "average": 3}

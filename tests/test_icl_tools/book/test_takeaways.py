@@ -94,6 +94,16 @@ def test_a_run_that_differs_only_in_its_further_scores_is_a_rerun(name, change, 
     assert sum(bool(re.search(OF_A_RERUN, output)) for output in shown) == 1
 
 
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("name", [name for name in sections() if "further" in Section(name).types])
+def test_a_second_run_adds_its_cells_and_counts_none_twice(name, shown):
+    few = {"models": "openai-community/gpt2", "methods": "channel", "tasks": "glue-rte", "n_eval": 16}
+    further = {"variants": ["gold", "none"], "seeds": [21, 42], "n_eval": 32}
+    left = run_here(Section(name, few | {"further": further}), leaving_out=r"pages\.prompts|text=True")
+    items = icl.summarise(left["scores"], per_seed=True).query("task == 'average' and variant == 'gold'")
+    assert items.set_index("seed")["items"].to_dict() == {100: 16, 13: 16, 21: 32, 42: 32}
+
+
 def test_flipped_labels_that_are_marked_by_the_next_class_are_the_permuted_variant(shown):
     left = run_here(Section("learnable_tasks", {"tasks": "trec"}), leaving_out=r"pages\.prompts")
     flipped, permuted = (
