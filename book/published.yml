@@ -27,20 +27,28 @@ learnable_tasks:
 practice:
   models: *both
 
-input_distribution: &ablation
-  models: [HuggingFaceTB/SmolLM2-360M]
-  seeds: [100, 13, 21, 42, 87]
-input_label_mapping: *ablation
-label_space: *ablation
-pair_format:
-  <<: *ablation
-  repeated: {methods: [channel, paper]}
-
-correct_labels: &paired
-  <<: *ablation
+k_ablation: &paired
+  <<: &ablation
+    models: [HuggingFaceTB/SmolLM2-360M]
+    seeds: [100, 13, 21, 42, 87]
   methods: [paper]
-k_ablation: *paired
 templates: *paired
+correct_labels:
+  <<: *paired
+  further:
+    variants: [none, gold, correct-0]
+    seeds: &more [101, 102, 103, 104, 105]
+
+input_label_mapping:
+  <<: *ablation
+  further: {seeds: *more}
+input_distribution: &aspect
+  <<: *ablation
+  further: {methods: [channel, paper], seeds: *more}  # not direct classification, where it gains nothing
+label_space: *aspect
+pair_format:
+  <<: *aspect
+  repeated: {methods: [channel, paper]}
 
 meta_training:
   <<: *ablation

@@ -5,7 +5,7 @@ import pandas as pd
 import icl
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "5fb3e30c"
+PUBLISHED = "97f161f0"
 
 
 def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, calibrated_cost: pd.DataFrame) -> None:
@@ -18,16 +18,16 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     assert average(left, **sorting).value < 0 and average(left, **choosing).sign < 0
     assert unclear_cost.sign == 0 and average(cost, **unable).sign == 0
     in_skill = average(skill(scores, "random", "ood"), method="channel")
-    assert in_skill.sign == 0 and in_skill.value < sorting_cost.value / 2
-    assert round(sorting_cost.value) == round(choosing_cost.value)
+    assert in_skill.value < sorting_cost.value / 2
     answer(
-        f"No. News sentences in place of the task's inputs can cost SmolLM2-360M about {sorting_cost.value:.0f} "
-        f"points, which is all that demonstrations give it. In classification, though, little of that is {SKILL}.",
+        "No. News sentences in place of the task's inputs can cost SmolLM2-360M about "
+        f"{max(sorting_cost, choosing_cost).value:.0f} points, which is all that demonstrations give it. In "
+        f"classification, though, less than half of that is {SKILL}.",
         figure="In two settings of the four, unrelated inputs lose the whole gain from demonstrations.",
     )
 
     remainder, reversal = average(calibrated_cost, **sorting), average(calibrated_cost, **unable)
-    assert remainder.value < sorting_cost.value / 2 and remainder.sign == 0
+    assert remainder.value < sorting_cost.value / 2
     assert average(icl.compare(scores, "gold", "none"), **unable).value < 0 and reversal.sign < 0
     levels = icl.summarise(scores, calibrate=True).query("method == 'direct' and kind == 'classification'")
     levels = levels.query("task == 'average'")

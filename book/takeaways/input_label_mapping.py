@@ -5,13 +5,14 @@ import pandas as pd
 import icl
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "f8a8ddbd"
+PUBLISHED = "e8308c4c"
 
 
 def published_run(
     classification: pd.DataFrame, costs: list[pd.DataFrame], calibrated: list[pd.DataFrame], gap: pd.DataFrame
 ) -> None:
-    levels = icl.summarise(classification)
+    shared_seeds = classification.loc[classification["variant"] == "flipped", "seed"]
+    levels = icl.summarise(classification[classification["seed"].isin(shared_seeds)])
     gold, chance = average(levels, variant="gold"), levels.query("task == 'average'")["chance"].mean()
     _, _, flipped, permuted, words = map(average, costs)
     by_shares = average(icl.compare(classification, "true-distribution", "random"))
@@ -34,8 +35,9 @@ def published_run(
     random_gap = average(gap, kind="classification")
     assert random_gap.sign == 0 and by_shares.sign == 0 and by_shares.value > 0
     meaning(
-        f"With gold labels the model scores {gold.value:.0f}, and guessing scores {chance:.0f}. With each label moved "
-        f"to the next class, it scores {level['flipped'].value:.0f} by the true answers, and "
+        f"On the {shared_seeds.nunique()} seeds that every mapping has, the model scores {gold.value:.0f} with gold "
+        f"labels, and guessing scores {chance:.0f}. With each label moved to the next class, it scores "
+        f"{level['flipped'].value:.0f} by the true answers, and "
         f"{level['permuted'].value:.0f} by the moved ones. So the demonstrations pull it away from what the words "
         "mean, without winning it over. That is not from counting labels: once calibrated, flipping still costs "
         f"{points(calibrated_flipped)}.",

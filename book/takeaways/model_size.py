@@ -112,15 +112,16 @@ def published_run(
     )
 
     assert len(averages(gap)) == 20 and sum(one.sign != 0 for one in averages(gap)) == 3
-    five_seeds = experiment.replace(models=medium, seeds=[100, 13, 21, 42, 87]).run()
-    surer_gap = averages(icl.compare(five_seeds, "gold", "random"), kind="multi-choice")
-    surer_gain = averages(icl.compare(five_seeds, "gold", "none"), kind="multi-choice")
-    assert all(one.sign > 0 for one in surer_gap) and max(surer_gap).value < min(surer_gain).value / 2
+    seeds = [100, 13, 21, 42, 87, *range(101, 106)]
+    surer = experiment.replace(models=medium, kinds="multi-choice", seeds=seeds).run()
+    surer_gap, surer_gain = (icl.compare(surer, "gold", other) for other in ("random", "none"))
+    directly, by_channel = (average(surer_gap, method=method) for method in ("direct", "channel"))
+    assert directly.sign > 0 and max(directly, by_channel).value < min(averages(surer_gain)).value / 2
     meaning(
-        "With the three seeds that all share on the paper's tasks, only three of the 20 gaps are clear of zero. "
-        "SmolLM2-360M has five, and with them random labels cost it something in multi-choice tasks under both "
-        f"methods: {min(surer_gap).value:.1f} to {max(surer_gap).value:.1f} points, less than half of its gain. So "
-        "read these intervals as too little evidence, and not as no effect."
+        "With the three seeds that all share on the paper's tasks, only three of the 20 gaps are clear of zero. Read "
+        f"that as too little evidence, and not as no effect. In multi-choice tasks, SmolLM2-360M has {len(seeds)} "
+        f"seeds. There random labels cost it {points(directly)} with direct scoring, and {points(by_channel)} with "
+        "channel scoring. Both are less than half of its gain."
     )
 
 

@@ -16,27 +16,27 @@ from icl_tools.book.pages.takeaways import (
     skill,
 )
 
-PUBLISHED = "34b233b1"
+PUBLISHED = "da9d80d0"
 
 
 def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame]) -> None:
-    halves = [icl.compare(scores, half, "none") for half in ("labels-only", "no-labels")]
-    open_case = {"method": "channel", "kind": "multi-choice"}
-    unsure = [average(half, **open_case) for half in halves]
-    others = [one for half in halves for one in averages(half) if one not in unsure]
+    labels, inputs = (icl.compare(scores, half, "none") for half in ("labels-only", "no-labels"))
+    excepted = {"method": "channel", "kind": "multi-choice"}
+    exception, gain = average(inputs, **excepted), average(icl.compare(scores, "gold", "none"), **excepted)
+    others = [one for one in averages(labels) + averages(inputs) if one != exception]
     in_skill = [one for half in ("labels-only", "no-labels") for one in averages(skill(scores, half, "none"))]
-    assert len(others) == 6 and all(one.high < 4 for one in others + in_skill)
-    assert all(one.low < 0 and one.high > 5 for one in unsure)
+    assert all(one.sign <= 0 and one.high < 5 for one in others + in_skill)
+    assert exception.sign > 0 and 0.35 < exception.value / gain.value < 0.65
     sorting = {"method": "channel", "kind": "classification"}
     paired_labels, paired_inputs, varied_words, varied_inputs = differences
     assert average(paired_inputs, **sorting).sign > 0
     pairs = averages(paired_labels) + averages(paired_inputs)
     wins, losses = (sum(one.sign == sign for one in pairs) for sign in (1, -1))
-    assert 0 < wins <= losses
+    assert wins > 0 and losses > 0
     answer(
         "Mostly not. In three settings of four, the inputs alone or the labels alone give SmolLM2-360M next to "
-        f"nothing, in the score or in {SKILL}. In the fourth, this run cannot tell.",
-        figure="Neither the labels alone nor the inputs alone clearly beat no demonstrations.",
+        f"nothing, in the score or in {SKILL}. In the fourth, the inputs alone give half of the gain.",
+        figure="In only one setting does half of a demonstration clearly beat none at all.",
     )
 
     left = average(calibrated[1], **sorting)
@@ -49,8 +49,9 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     gptj = gptj.set_index("variant")["score"]
     assert gptj["ood"] < gptj["labels-only"] < gptj["none"]
     meaning(
-        "The open setting is channel scoring in multi-choice tasks. There the labels alone add "
-        f"{points(unsure[0])}, and the inputs alone {points(unsure[1])}. Elsewhere each adds less than 4.",
+        "Half a demonstration clearly helps only with channel scoring in multi-choice tasks. There the inputs alone "
+        f"add {points(exception)}, and whole demonstrations {gain.value:.1f}. Everywhere else, either half very likely "
+        "adds less than 5.",
         "Nor is the format enough by itself. Pairing inputs or labels with nonsense clearly helps in "
         f"{wins} of {len(pairs)} comparisons, and clearly hurts in {losses}.",
         "Channel classification shows the paper's pattern for the inputs. Giving each an English word for a label adds "

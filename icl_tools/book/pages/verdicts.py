@@ -46,25 +46,25 @@ def _badge(verdict: str, text: str = "") -> Markup:
     return tag("span", text or verdict, class_=f"icl-verdict icl-{verdict.replace(' ', '-')}")
 
 
-def _scope(task: str, tasks: float) -> str:
-    """What follows a setting's name: how many tasks its average has, or its one task."""
+def _scope(task: str, tasks: float, seeds: float) -> str:
+    """What follows a setting's name: how many tasks its average has, or its one task, and how many seeds."""
+    draws = count(int(seeds), "seed")
     if task == AVERAGE:
-        return f" ({count(int(tasks), 'task')})"
-    return f": {short_names([task])[task]}"
+        return f" ({count(int(tasks), 'task')}, {draws})"
+    return f": {short_names([task])[task]} ({draws})"
 
 
 def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[Any]:
     setting = f"{names[row['model']]}, {row['method']} {row['kind']}"
     if not row["as_in_paper"]:
         setting += "*"
-    setting += _scope(row["task"], row["tasks"])
-    seeds = tag("small", count(int(row["seeds"]), "seed"))
+    setting += _scope(row["task"], row["tasks"], row["seeds"])
     unit = "%" if len(claim.sides) == 1 else ""
     flag = tag("div", tag("small", "below guessing")) if row["below_guessing"] else ""
     ours = interval(row, "value", signed=not unit, unit=unit)
     if claim.over == "any task" and row["verdict"] != DISAGREES:
         ours += tag("small", "widened†")
-    return [tag("span", setting, " ", seeds), ours, _badge(row["verdict"]) + flag]
+    return [setting, ours, _badge(row["verdict"]) + flag]
 
 
 def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:
@@ -156,7 +156,7 @@ def verdicts_as_text(judged: pd.DataFrame) -> str:
         for row in rows.itertuples():
             figures = f"{number(row.value)} ({number(row.low)} to {number(row.high)})"
             figures = "no share" if isnan(row.value) else figures
-            scope = _scope(row.task, row.tasks)
+            scope = _scope(row.task, row.tasks, row.seeds)
             lines.append(f"  {row.verdict:16} {figures:26} {row.model}, {row.method} {row.kind}{scope}")
     counts = tally(judged).rename_axis(index=None, columns=None).to_string()
     return "\n".join([*lines, "", counts]).replace("−", "-").replace("–", "?")

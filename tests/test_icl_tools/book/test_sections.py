@@ -98,7 +98,7 @@ def test_claims_prints_and_writes_its_verdicts_and_each_section_keeps_its_summar
     assert status == 0, errors
     verdicts = pd.read_csv(tmp_path / "verdicts.csv").query("counted")
     assert len(verdicts) > 20 and all(claim in out for claim in verdicts["claim"])
-    assert "direct classification (1 task)" in out
+    assert "direct classification (1 task, 3 seeds)" in out
     assert (tmp_path / "practice-summary.csv").read_bytes() == first
     assert (tmp_path / "claims-summary.csv").read_bytes() == (tmp_path / "summary.csv").read_bytes() != first
 

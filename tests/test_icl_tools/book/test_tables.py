@@ -90,8 +90,8 @@ def test_seeds_are_counted_wherever_rows_differ_in_them(shown):
     mixed, even, judged = shown
     assert re.findall(r"<td>(\d)</td></tr>", mixed.split("Each task")[0]) == ["3", "5"]
     assert "<th>Seeds" in mixed and "<th>Seeds" not in even
-    assert "direct classification (2 tasks) <small>3 seeds" in judged
-    assert "channel classification (2 tasks) <small>5 seeds" in judged
+    assert "direct classification (2 tasks, 3 seeds)" in judged
+    assert "channel classification (2 tasks, 5 seeds)" in judged
 
 
 def test_one_task_with_many_seeds_does_not_speak_for_an_average():
