@@ -7,7 +7,7 @@ from icl import plot
 from icl.analysis.intervals import Estimate
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "49278e7c"
+PUBLISHED = "1b9c73e1"
 
 
 def _percent(share: Estimate) -> str:
@@ -36,6 +36,7 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     assert steep.sign > 0 and gentle.sign > 0
     gptj = plot.paper_scores(4, "GPT-J").pivot(index="kind", columns="variant", values="score")
     assert steep.low < (gptj["gold"] - gptj["correct-0"])["classification"] < steep.high
+    assert kept_sorting.high < 75
     all_wrong = summary.query("task == 'average' and kind == 'classification' and variant == 'correct-0'").iloc[0]
     assert all_wrong["low"] < all_wrong["chance"] < all_wrong["high"]
     meaning(
@@ -43,8 +44,8 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
         f"{points(steep)} in classification, much as it does for the paper's GPT-J. In multi-choice tasks it rises by "
         f"{points(gentle)}.",
         f"Wrong labels keep {_percent(kept_sorting)} of the gain in classification, and {_percent(kept_choosing)} in "
-        "multi-choice tasks. To count as most of it, as the paper claims, that would have to be 75%. In "
-        "classification, wrong labels only lift the model to the level of guessing.",
+        "multi-choice tasks. The paper's claim needs 75%, so it fails in classification. There, wrong labels only lift "
+        "the model to the level of guessing.",
         f"The measures disagree there. Against no demonstrations, wrong labels change macro-F1 by {points(sorting)}, "
         f"and skill by {points(in_skill)}. AUC, which asks how well the model ranks the items, changes by "
         f"{points(ranking)}.",

@@ -5,7 +5,7 @@ import pandas as pd
 import icl
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "97f161f0"
+PUBLISHED = "99247c67"
 
 
 def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, calibrated_cost: pd.DataFrame) -> None:
@@ -13,10 +13,11 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     choosing = {"method": "direct", "kind": "multi-choice"}
     unable = {"method": "direct", "kind": "classification"}
     sorting_cost, choosing_cost = average(cost, **sorting), average(cost, **choosing)
-    unclear_cost = average(cost, method="channel", kind="multi-choice")
+    small_cost = average(cost, method="channel", kind="multi-choice")
     assert all(one.low > 3 and one.value < 16 for one in (sorting_cost, choosing_cost))
     assert average(left, **sorting).value < 0 and average(left, **choosing).sign < 0
-    assert unclear_cost.sign == 0 and average(cost, **unable).sign == 0
+    assert small_cost.sign > 0 and small_cost.low < 3 < small_cost.high < 5
+    assert average(cost, **unable).sign == 0
     in_skill = average(skill(scores, "random", "ood"), method="channel")
     assert in_skill.value < sorting_cost.value / 2
     answer(
@@ -37,7 +38,7 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
         "3 to 16 points. In the first, unrelated inputs are clearly worse than no demonstrations at all. In the "
         f"second, much of the loss is a leaning to one label. Calibration leaves {points(remainder)} of it, and the "
         f"loss of skill is {points(in_skill)}.",
-        f"Channel multi-choice loses {points(unclear_cost)}, so a small cost is still possible there.",
+        f"Channel multi-choice loses {points(small_cost)}. That is small, and may be below the paper's range.",
         "Direct classification has no gain to lose, since even gold labels do not help. Once calibrated, unrelated "
         f"inputs there score {-reversal.value:.0f} points above the task's own, against the paper's direction. But "
         "every one of those scores is within 5 points of guessing.",

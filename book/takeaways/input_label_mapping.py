@@ -5,7 +5,7 @@ import pandas as pd
 import icl
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "e8308c4c"
+PUBLISHED = "287dbb87"
 
 
 def published_run(
@@ -32,8 +32,8 @@ def published_run(
     assert calibrated_flipped.sign > 0
     ranking = average(icl.summarise(classification, metric="auc"), variant="english-words-gold")
     assert 50 < ranking.low < 52
-    random_gap = average(gap, kind="classification")
-    assert random_gap.sign == 0 and by_shares.sign == 0 and by_shares.value > 0
+    random_gap, random_skill = average(gap, kind="classification"), average(skill(classification, "gold", "random"))
+    assert random_gap.sign > 0 and random_skill.sign > 0 and by_shares.sign == 0 and by_shares.value > 0
     meaning(
         f"On the {shared_seeds.nunique()} seeds that every mapping has, the model scores {gold.value:.0f} with gold "
         f"labels, and guessing scores {chance:.0f}. With each label moved to the next class, it scores "
@@ -45,9 +45,9 @@ def published_run(
         f"with them. AUC, which asks how it ranks the items, shows a trace of learning:"
         f" it is {points(ranking)}, where guessing has "
         "50. In the terms of Pan et al., this model mostly recognises these tasks.",
-        f"Random labels are a milder test, since many are right by luck. They cost {points(random_gap)}. Drawing them "
-        f"by the classes' true shares gives back {by_shares.value:.1f}, which is the paper's direction, but well "
-        "within the noise.",
+        f"Random labels are a milder test, since many are right by luck. Over {classification['seed'].nunique()} "
+        f"seeds they cost {points(random_gap)}, and {random_skill.value:.1f} of skill. Drawing them by the classes' "
+        f"true shares gives back {by_shares.value:.1f}, which is the paper's direction, but well within the noise.",
     )
 
 

@@ -15,7 +15,7 @@ from icl_tools.book.pages.takeaways import (
     skill,
 )
 
-PUBLISHED = "4f454afb"
+PUBLISHED = "bbf109c3"
 
 
 def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) -> None:
@@ -24,7 +24,7 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) 
     assert choosing.low > 5 and all(one.value < 2 for one in channel)
     channel_choosing = average(cost, method="channel", kind="multi-choice")
     in_skill = averages(skill(scores, "random", "english-words"))
-    assert all(one.sign == 0 and one.high < 4 for one in [*in_skill, *averages(cost, kind="classification")])
+    assert all(one.sign <= 0 and one.high < 4 for one in [*in_skill, *averages(cost, kind="classification")])
     answer(
         "It depends on the scoring, as the paper found. In multi-choice tasks, meaningless labels cost SmolLM2-360M "
         f"about {choosing.value:.0f} points with direct scoring, and {channel_choosing.value:.1f} with channel "
@@ -41,11 +41,14 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) 
     assert contrast.sign > 0 and all(one.high < 4 for one in channel)
     assert all(one.sign > 0 for one in averages(left, method="channel"))
     assert all(one.sign < 0 for one in averages(left, method="direct"))
-    assert direct_skill.sign == 0
+    channel_skill = average(skill(scores, "english-words", "random"), method="channel")
+    assert direct_skill.sign == 0 and channel_skill.sign > 0
     meaning(
         f"In multi-choice tasks the two methods' costs differ by {points(contrast)}. With channel scoring, any cost is "
         "very likely under 4 points, and English words still clearly beat no demonstrations. With direct scoring they "
         "are clearly worse than none, so they do harm, and do not merely fail to help.",
+        "In channel classification, meaningless labels even do better than real ones that are drawn at random, by "
+        f"{points(channel_skill)} of skill. Perhaps a wrong label misleads where an empty one cannot.",
         "Direct classification is no test of the claim, since the model has nothing to lose there. With the real "
         f"label words, drawn at random, its skill is {points(direct_skill)}.",
     )

@@ -16,7 +16,7 @@ from icl_tools.book.pages.takeaways import (
     skill,
 )
 
-PUBLISHED = "da9d80d0"
+PUBLISHED = "0acf7927"
 
 
 def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame]) -> None:
@@ -26,7 +26,7 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     others = [one for one in averages(labels) + averages(inputs) if one != exception]
     in_skill = [one for half in ("labels-only", "no-labels") for one in averages(skill(scores, half, "none"))]
     assert all(one.sign <= 0 and one.high < 5 for one in others + in_skill)
-    assert exception.sign > 0 and 0.35 < exception.value / gain.value < 0.65
+    assert exception.sign > 0 and exception.value < gain.value / 2
     sorting = {"method": "channel", "kind": "classification"}
     paired_labels, paired_inputs, varied_words, varied_inputs = differences
     assert average(paired_inputs, **sorting).sign > 0
@@ -35,12 +35,13 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     assert wins > 0 and losses > 0
     answer(
         "Mostly not. In three settings of four, the inputs alone or the labels alone give SmolLM2-360M next to "
-        f"nothing, in the score or in {SKILL}. In the fourth, the inputs alone give half of the gain.",
+        f"nothing, in the score or in {SKILL}. In the fourth, the inputs alone give "
+        f"{exception.value:.0f} of the {gain.value:.0f} points that demonstrations do.",
         figure="In only one setting does half of a demonstration clearly beat none at all.",
     )
 
     left = average(calibrated[1], **sorting)
-    assert left.sign == 0 and left.value < average(paired_inputs, **sorting).value / 2
+    assert left.value < average(paired_inputs, **sorting).value / 2
     assert average(varied_words, **sorting).sign > 0 and average(calibrated[2], **sorting).sign == 0
     choosing = {"method": "direct", "kind": "multi-choice"}
     assert average(paired_labels, **choosing).sign < 0 and average(paired_inputs, **choosing).sign < 0
