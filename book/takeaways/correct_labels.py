@@ -14,13 +14,13 @@ def _percent(share: Estimate) -> str:
     return f"{share.value:.0f}% (95% interval {share.low:.0f} to {share.high:.0f})"
 
 
-def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.DataFrame, summary: pd.DataFrame) -> None:
+def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.DataFrame) -> None:
     kinds = ("classification", "multi-choice")
     wrong = icl.compare(scores, "correct-0", "none")
     sorting, choosing = (average(wrong, kind=kind) for kind in kinds)
     kept_sorting, kept_choosing = (average(gain_kept, kind=kind) for kind in kinds)
     assert sorting.sign > 0 and choosing.sign > 0
-    assert all(40 < one.value < 70 and one.high < 100 for one in (kept_sorting, kept_choosing))
+    assert all(35 < one.value < 65 and one.high < 100 for one in (kept_sorting, kept_choosing))
     in_skill = average(skill(scores, "correct-0", "none"))
     assert in_skill.sign == 0 and in_skill.value < 1
     answer(
@@ -37,7 +37,8 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     gptj = plot.paper_scores(4, "GPT-J").pivot(index="kind", columns="variant", values="score")
     assert steep.low < (gptj["gold"] - gptj["correct-0"])["classification"] < steep.high
     assert kept_sorting.high < 75
-    all_wrong = summary.query("task == 'average' and kind == 'classification' and variant == 'correct-0'").iloc[0]
+    levels = icl.summarise(scores)
+    all_wrong = levels.query("task == 'average' and kind == 'classification' and variant == 'correct-0'").iloc[0]
     assert all_wrong["low"] < all_wrong["chance"] < all_wrong["high"]
     meaning(
         "The lines are not flat, so this model does read its labels. From all wrong to all right, the score rises by "

@@ -46,8 +46,9 @@ def published_run(
         f" it is {points(ranking)}, where guessing has "
         "50. In the terms of Pan et al., this model mostly recognises these tasks.",
         f"Random labels are a milder test, since many are right by luck. Over {classification['seed'].nunique()} "
-        f"seeds they cost {points(random_gap)}, and {random_skill.value:.1f} of skill. Drawing them by the classes' "
-        f"true shares gives back {by_shares.value:.1f}, which is the paper's direction, but well within the noise.",
+        f"seeds they cost {points(random_gap)}, and {random_skill.value:.1f} of skill. On the "
+        f"{shared_seeds.nunique()} shared seeds, drawing them by the classes' true shares gives back "
+        f"{by_shares.value:.1f}, which is the paper's direction, but well within the noise.",
     )
 
 

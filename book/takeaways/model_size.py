@@ -5,6 +5,7 @@ import pandas as pd
 import icl
 from icl import plot
 from icl.common.words import number, short_names
+from icl.store.published import published
 from icl_tools.book.pages.takeaways import (
     SKILL,
     answer,
@@ -112,7 +113,7 @@ def published_run(
     )
 
     assert len(averages(gap)) == 20 and sum(one.sign != 0 for one in averages(gap)) == 3
-    seeds = [100, 13, 21, 42, 87, *range(101, 111)]
+    seeds = published().scores.query("model == @medium and kind == 'multi-choice'")["seed"].unique().tolist()
     surer = experiment.replace(models=medium, kinds="multi-choice", seeds=seeds).run()
     surer_gap, surer_gain = (icl.compare(surer, "gold", other) for other in ("random", "none"))
     directly, by_channel = (average(surer_gap, method=method) for method in ("direct", "channel"))

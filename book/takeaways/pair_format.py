@@ -32,7 +32,7 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     assert average(paired_inputs, **sorting).sign > 0
     pairs = averages(paired_labels) + averages(paired_inputs)
     wins, losses = (sum(one.sign == sign for one in pairs) for sign in (1, -1))
-    assert wins > 0 and losses > 0
+    assert 0 < wins <= losses
     answer(
         "Mostly not. In three settings of four, the inputs alone or the labels alone give SmolLM2-360M next to "
         f"nothing, in the score or in {SKILL}. In the fourth, the inputs alone give "

@@ -30,10 +30,11 @@ class Group:
         self.rows = rows
         self.independent = bool(rows["independent"].all())
         self._at = pd.factorize(rows["task"])[0], pd.factorize(rows["seed"])[0]
-        self.tasks, self._seeds = (int(codes.max()) + 1 for codes in self._at)
+        seeds_by_task = np.bincount(self._at[0])
+        self.tasks, self.fewest_seeds = len(seeds_by_task), int(seeds_by_task.min())
 
     def table(self, values: Any) -> Table:
-        table = np.full((self.tasks, self._seeds), np.nan)
+        table = np.full([codes.max() + 1 for codes in self._at], np.nan)
         table[self._at] = values
         return table
 

@@ -1,6 +1,5 @@
 """Tables of scores and of paired differences: for each task, and averaged over the tasks of each kind."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ def _basis(group: Group, measure: Measure) -> dict[str, Any]:
         "collapsed": int(group.rows["collapsed"].sum()),
         "runs": int(group.rows["runs"].sum()),
         "tasks": group.tasks,
-        "seeds": min(Counter(group.rows["task"]).values()),
+        "seeds": group.fewest_seeds,
         "rule": measure.rule,
         "calibrated": measure.calibrate,
         "task_names": ", ".join(sorted(set(group.rows["task"]))),

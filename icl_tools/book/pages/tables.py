@@ -16,7 +16,7 @@ from icl_tools.book.pages.words import interval, with_settings
 def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Sequence[object]], caption: str) -> None:
     """`cells` gives a row's cells. Rows are grouped by kind of task, or by task. Seeds are counted if they differ."""
     rows = with_settings(rows)
-    counts = ["seeds"] if rows["seeds"].nunique() > 1 else []
+    seeds_differ = rows["seeds"].nunique() > 1
     names = short_names(rows["task"].unique())
 
     def body(part: pd.DataFrame, by: str) -> list[Any]:
@@ -25,10 +25,12 @@ def show_rows(rows: pd.DataFrame, head: Sequence[str], cells: Callable[[Any], Se
             lines.append(tag("span", f"{names.get(name, name.capitalize())} ({metric})"))
             for setting, same in group.groupby("setting", sort=False):
                 for i, row in enumerate(same.to_dict("records")):
-                    lines.append(["" if i else setting, *cells(row), *(row[name] for name in counts)])
+                    line = ["" if i else setting, *cells(row)]
+                    lines.append([*line, row["seeds"]] if seeds_differ else line)
         return lines
 
-    average, head = rows["task"] == AVERAGE, ["Setting", *head, *map(str.capitalize, counts)]
+    head = ["Setting", *head, "Seeds"] if seeds_differ else ["Setting", *head]
+    average = rows["task"] == AVERAGE
     averages = table(head, body(rows[average], "kind"), caption)
     if average.sum() > SHORT:
         averages = folded(f"The {average.sum()} averages over tasks", averages)
