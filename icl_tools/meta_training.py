@@ -3,7 +3,7 @@
 Both see the same rows in the same order. A step is one task's rows: as one prompt, or for the control each by itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ from icl.tasks import GROUPS, Example
 OTHER_TASKS = [name for name in GROUPS["paper"] if name not in GROUPS["ablation"]]
 ROWS, LONGEST = 17, 1024  # in a step: 16 demonstrations and one more, as far as they fit in so many tokens
 RANK, RATE, WARM_UP, SAVE_EVERY = 8, 6e-4, 20, 25
+BATCH = 4  # rows. With all 16 of a step in one batch, half of the control's tokens would be padding.
 UNSCORED = -100  # what transformers leaves out of the loss
 MOST_TOKENS = 10**8
 
@@ -70,6 +71,21 @@ def steps_of(jobs: Sequence[Job], tokens: int) -> tuple[list[Step], list[Step]]:
     return prompts, singles
 
 
+def _targets(rows: Sequence[Row]) -> int:
+    return sum(label != UNSCORED for row in rows for label in row.labels[1:])  # no first token can be predicted
+
+
+def _batches(step: Step) -> Iterator[tuple[torch.Tensor, torch.Tensor, float]]:
+    """Rows of like length: their ids, their labels, and their share of the step's targets."""
+    rows = sorted(step, key=lambda row: len(row.ids))
+    for start in range(0, len(rows), BATCH):
+        batch = rows[start : start + BATCH]
+        # Padding comes last, where no real token sees it.
+        ids = pad_sequence([torch.tensor(row.ids) for row in batch], batch_first=True)
+        labels = pad_sequence([torch.tensor(row.labels) for row in batch], batch_first=True, padding_value=UNSCORED)
+        yield ids, labels, _targets(batch) / _targets(step)
+
+
 def train(network: Any, steps: Sequence[Step], state: Path) -> tuple[Any, list[float]]:
     """Give the network a LoRA adapter, and train that. The file `state` lets a stopped run go on."""
     torch.manual_seed(0)
@@ -85,17 +101,17 @@ def train(network: Any, steps: Sequence[Step], state: Path) -> tuple[Any, list[f
         losses = saved["losses"]
 
     for step in trange(len(losses), len(steps), initial=len(losses), total=len(steps), desc="Training"):
-        # Padding comes last, where no real token sees it.
-        ids = pad_sequence([torch.tensor(row.ids) for row in steps[step]], batch_first=True)
-        labels = pad_sequence([torch.tensor(row.labels) for row in steps[step]], True, UNSCORED)
-        loss = model(input_ids=ids.to(model.device), labels=labels.to(model.device), use_cache=False).loss
-
         optimiser.zero_grad()
-        loss.backward()
+        loss = 0.0  # the mean over all the step's targets
+        for ids, labels, share in _batches(steps[step]):
+            part = share * model(input_ids=ids.to(model.device), labels=labels.to(model.device), use_cache=False).loss
+            part.backward()
+            loss += part.item()
+
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimiser.param_groups[0]["lr"] = RATE * min(1, (step + 1) / WARM_UP) * (1 - step / len(steps))
         optimiser.step()
-        losses.append(loss.item())
+        losses.append(loss)
 
         if len(losses) % SAVE_EVERY == 0:
             adapter = get_peft_model_state_dict(model)

@@ -55,6 +55,15 @@ def test_the_loss_falls_and_a_stopped_run_ends_with_the_same_weights(tmp_path, m
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
 
 
+def test_a_step_trains_alike_however_its_rows_are_batched(tmp_path, monkeypatch):
+    rows = [Row(list(range(1, n)), [UNSCORED, *range(2, n)]) for n in (9, 3, 20, 5, 4, 12)]
+    in_parts, losses = train(tiny("llama"), [rows] * 5, tmp_path / "parts.pt")
+    monkeypatch.setattr(meta_training, "BATCH", len(rows))
+    at_once, expected = train(tiny("llama"), [rows] * 5, tmp_path / "whole.pt")
+    assert losses == pytest.approx(expected)
+    torch.testing.assert_close(in_parts.state_dict(), at_once.state_dict())
+
+
 @pytest.mark.end_to_end
 def test_the_chapter_trains_twins_once_and_scores_them(cli, model, tmp_path, store):
     small = f"-p models {model} -p tasks bundled-topic -p train_on bundled-sentiment -p seeds 1 -p n_eval 2 -p ks 2"
