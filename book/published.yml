@@ -37,7 +37,7 @@ correct_labels:
   <<: *paired
   further:
     variants: [none, gold, correct-0]
-    seeds: &more [101, 102, 103, 104, 105, 106, 107, 108, 109, 110]
+    seeds: &more [101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114, 115]
 
 input_label_mapping:
   <<: *ablation

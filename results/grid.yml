@@ -196,6 +196,8 @@ steps:
     - {<<: *more-classes, seeds: [111, 112, 113, 114, 115]}
   smollm2-360m-choice-111:
     - {<<: *more-choice, seeds: [111, 112, 113, 114, 115]}
+  smollm2-360m-wrong-choice:  # the one cell of these whose first five seeds are not above
+    - {<<: *medium, methods: [channel], tasks: *four, variants: [correct-0]}
 
   # Retrieval. The first step is the notebook's default run, and the others are the book's. `sampled` is scored above,
   # but for financial_phrasebank.

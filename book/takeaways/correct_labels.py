@@ -7,7 +7,7 @@ from icl import plot
 from icl.analysis.intervals import Estimate
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "1b9c73e1"
+PUBLISHED = "3b9732c8"
 
 
 def _percent(share: Estimate) -> str:
@@ -20,13 +20,13 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     sorting, choosing = (average(wrong, kind=kind) for kind in kinds)
     kept_sorting, kept_choosing = (average(gain_kept, kind=kind) for kind in kinds)
     assert sorting.sign > 0 and choosing.sign > 0
-    assert all(35 < one.value < 65 and one.high < 100 for one in (kept_sorting, kept_choosing))
+    assert all(50 < one.value < 67 and one.high < 100 for one in (kept_sorting, kept_choosing))
     in_skill = average(skill(scores, "correct-0", "none"))
     assert in_skill.sign == 0 and in_skill.value < 1
     answer(
-        "About half of the gain goes. With every label wrong, SmolLM2-360M still beats no demonstrations, by "
+        "A third to a half of the gain goes. With every label wrong, SmolLM2-360M still beats no demonstrations, by "
         f"{sorting.value:.0f} points in classification and {choosing.value:.0f} in multi-choice tasks. But in "
-        f"classification none of that is {SKILL}.",
+        f"classification next to none of that is {SKILL}.",
         figure="The score falls as labels go wrong, but stays above the score with no demonstrations.",
     )
 
@@ -36,7 +36,7 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     assert steep.sign > 0 and gentle.sign > 0
     gptj = plot.paper_scores(4, "GPT-J").pivot(index="kind", columns="variant", values="score")
     assert steep.low < (gptj["gold"] - gptj["correct-0"])["classification"] < steep.high
-    assert kept_sorting.high < 75
+    assert 73 < kept_sorting.high < 75 < kept_choosing.high < 77
     levels = icl.summarise(scores)
     all_wrong = levels.query("task == 'average' and kind == 'classification' and variant == 'correct-0'").iloc[0]
     assert all_wrong["low"] < all_wrong["chance"] < all_wrong["high"]
@@ -45,11 +45,11 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
         f"{points(steep)} in classification, much as it does for the paper's GPT-J. In multi-choice tasks it rises by "
         f"{points(gentle)}.",
         f"Wrong labels keep {_percent(kept_sorting)} of the gain in classification, and {_percent(kept_choosing)} in "
-        "multi-choice tasks. The paper's claim needs 75%, so it fails in classification. There, wrong labels only lift "
-        "the model to the level of guessing.",
-        f"The measures disagree there. Against no demonstrations, wrong labels change macro-F1 by {points(sorting)}, "
-        f"and skill by {points(in_skill)}. AUC, which asks how well the model ranks the items, changes by "
-        f"{points(ranking)}.",
+        "multi-choice tasks. The paper's claim needs 75%. Multi-choice only just leaves that possible, and "
+        "classification only just rules it out. There, wrong labels merely lift the model to the level of guessing.",
+        "The measures disagree in classification. Against no demonstrations, wrong labels change macro-F1 by "
+        f"{points(sorting)}, and skill by {points(in_skill)}. AUC, which asks how well the model ranks the items, "
+        f"changes by {points(ranking)}.",
     )
 
 

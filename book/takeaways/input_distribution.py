@@ -5,7 +5,7 @@ import pandas as pd
 import icl
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "99247c67"
+PUBLISHED = "bf3e9ed1"
 
 
 def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, calibrated_cost: pd.DataFrame) -> None:

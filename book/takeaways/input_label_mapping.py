@@ -5,7 +5,7 @@ import pandas as pd
 import icl
 from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points, skill
 
-PUBLISHED = "287dbb87"
+PUBLISHED = "dd860d76"
 
 
 def published_run(

@@ -16,17 +16,17 @@ from icl_tools.book.pages.takeaways import (
     skill,
 )
 
-PUBLISHED = "0acf7927"
+PUBLISHED = "e81c6fd6"
 
 
 def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame]) -> None:
     labels, inputs = (icl.compare(scores, half, "none") for half in ("labels-only", "no-labels"))
-    excepted = {"method": "channel", "kind": "multi-choice"}
-    exception, gain = average(inputs, **excepted), average(icl.compare(scores, "gold", "none"), **excepted)
-    others = [one for one in averages(labels) + averages(inputs) if one != exception]
+    halves = averages(labels) + averages(inputs)
     in_skill = [one for half in ("labels-only", "no-labels") for one in averages(skill(scores, half, "none"))]
-    assert all(one.sign <= 0 and one.high < 5 for one in others + in_skill)
-    assert exception.sign > 0 and exception.value < gain.value / 2
+    assert all(one.value < 3 and one.high < 5 for one in halves + in_skill)
+    gains = [one for one in averages(icl.compare(scores, "gold", "none")) if one.sign > 0]
+    exception = average(inputs, method="channel", kind="multi-choice")
+    assert len(gains) == 3 and [one for one in halves if one.sign > 0] == [exception]
     sorting = {"method": "channel", "kind": "classification"}
     paired_labels, paired_inputs, varied_words, varied_inputs = differences
     assert average(paired_inputs, **sorting).sign > 0
@@ -34,9 +34,8 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     wins, losses = (sum(one.sign == sign for one in pairs) for sign in (1, -1))
     assert 0 < wins <= losses
     answer(
-        "Mostly not. In three settings of four, the inputs alone or the labels alone give SmolLM2-360M next to "
-        f"nothing, in the score or in {SKILL}. In the fourth, the inputs alone give "
-        f"{exception.value:.0f} of the {gain.value:.0f} points that demonstrations do.",
+        f"No. The inputs alone or the labels alone give SmolLM2-360M under 3 points, in the score or in {SKILL}. "
+        f"Where whole demonstrations help, they give {min(gains).value:.0f} to {max(gains).value:.0f}.",
         figure="In only one setting does half of a demonstration clearly beat none at all.",
     )
 
@@ -49,10 +48,12 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     gptj = plot.paper_scores(10, "GPT-J").query("method == 'direct' and kind == 'multi-choice'")
     gptj = gptj.set_index("variant")["score"]
     assert gptj["ood"] < gptj["labels-only"] < gptj["none"]
+    inputs_in_skill = average(skill(scores, "no-labels", "none"), method="channel")
+    assert [one for one in in_skill if one.sign > 0] == [inputs_in_skill]
     meaning(
-        "Half a demonstration clearly helps only with channel scoring in multi-choice tasks. There the inputs alone "
-        f"add {points(exception)}, and whole demonstrations {gain.value:.1f}. Everywhere else, either half very likely "
-        "adds less than 5.",
+        "In every setting, either half very likely adds less than 5 points. But with channel scoring the inputs alone "
+        f"are not worthless. In multi-choice tasks they add {points(exception)}. In classification the measures "
+        f"disagree: macro-F1 shows no clear gain, while skill rises by {points(inputs_in_skill)}.",
         "Nor is the format enough by itself. Pairing inputs or labels with nonsense clearly helps in "
         f"{wins} of {len(pairs)} comparisons, and clearly hurts in {losses}.",
         "Channel classification shows the paper's pattern for the inputs. Giving each an English word for a label adds "
