@@ -24,9 +24,9 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     in_skill = average(skill(scores, "correct-0", "none"))
     assert in_skill.sign == 0 and in_skill.value < 1
     answer(
-        "A third to a half of the gain goes. With every label wrong, SmolLM2-360M still beats no demonstrations, by "
-        f"{sorting.value:.0f} points in classification and {choosing.value:.0f} in multi-choice tasks. But in "
-        f"classification next to none of that is {SKILL}.",
+        f"A third to a half of the gain goes. Over {scores['seed'].nunique()} seeds with every label wrong, "
+        f"SmolLM2-360M still beats no demonstrations, by {sorting.value:.0f} points in classification and "
+        f"{choosing.value:.0f} in multi-choice tasks. But in classification next to none of that is {SKILL}.",
         figure="The score falls as labels go wrong, but stays above the score with no demonstrations.",
     )
 

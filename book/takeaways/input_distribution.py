@@ -15,7 +15,7 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     sorting_cost, choosing_cost = average(cost, **sorting), average(cost, **choosing)
     small_cost = average(cost, method="channel", kind="multi-choice")
     assert all(one.low > 3 and one.value < 16 for one in (sorting_cost, choosing_cost))
-    assert average(left, **sorting).value < 0 and average(left, **choosing).sign < 0
+    assert average(left, **sorting).sign < 0 and average(left, **choosing).sign < 0
     assert small_cost.sign > 0 and small_cost.low < 3 < small_cost.high < 5
     assert average(cost, **unable).sign == 0
     in_skill = average(skill(scores, "random", "ood"), method="channel")
@@ -35,7 +35,7 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame, 
     assert ((levels["score"] - levels["chance"]).abs() < 5).all()
     meaning(
         "The two settings are direct multi-choice and channel classification, and both losses are within the paper's "
-        "3 to 16 points. In the first, unrelated inputs are clearly worse than no demonstrations at all. In the "
+        "3 to 16 points. In both, unrelated inputs are clearly worse than no demonstrations at all. But in the "
         f"second, much of the loss is a leaning to one label. Calibration leaves {points(remainder)} of it, and the "
         f"loss of skill is {points(in_skill)}.",
         f"Channel multi-choice loses {points(small_cost)}. That is small, and may be below the paper's range.",

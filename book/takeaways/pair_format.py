@@ -54,7 +54,7 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
         "In every setting, either half very likely adds less than 5 points. But with channel scoring the inputs alone "
         f"are not worthless. In multi-choice tasks they add {points(exception)}. In classification the measures "
         f"disagree: macro-F1 shows no clear gain, while skill rises by {points(inputs_in_skill)}.",
-        "Nor is the format enough by itself. Pairing inputs or labels with nonsense clearly helps in "
+        "The format alone is not enough either. Pairing inputs or labels with nonsense clearly helps in "
         f"{wins} of {len(pairs)} comparisons, and clearly hurts in {losses}.",
         "Channel classification shows the paper's pattern for the inputs. Giving each an English word for a label adds "
         f"{points(average(paired_inputs, **sorting))}, and one constant word does not do as well. What those pairs "
