@@ -215,3 +215,13 @@ steps:
   smollm2-360m-retrieval-paper:
     - {<<: *retrieval-360m, tasks: [poem_sentiment, tweet_eval-hate]}
     - {<<: *retrieval-360m, tasks: [financial_phrasebank], selections: [sampled, balanced, nearest]}
+
+  # Meta-training: the base model, to ten seeds.
+  smollm2-ten-direct:
+    - &base
+      models: [HuggingFaceTB/SmolLM2-135M]
+      seeds: [42, 87, 101, 102, 103, 104, 105]
+      methods: [direct]
+      variants: [none, gold, random, ood, english-words]
+  smollm2-ten-channel:
+    - {<<: *base, methods: [channel]}
