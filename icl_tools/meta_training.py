@@ -78,12 +78,13 @@ def _targets(rows: Sequence[Row]) -> int:
 def _batches(step: Step) -> Iterator[tuple[torch.Tensor, torch.Tensor, float]]:
     """Rows of like length: their ids, their labels, and their share of the step's targets."""
     rows = sorted(step, key=lambda row: len(row.ids))
+    targets = _targets(step)
     for start in range(0, len(rows), BATCH):
         batch = rows[start : start + BATCH]
         # Padding comes last, where no real token sees it.
         ids = pad_sequence([torch.tensor(row.ids) for row in batch], batch_first=True)
         labels = pad_sequence([torch.tensor(row.labels) for row in batch], batch_first=True, padding_value=UNSCORED)
-        yield ids, labels, _targets(batch) / _targets(step)
+        yield ids, labels, _targets(batch) / targets
 
 
 def train(network: Any, steps: Sequence[Step], state: Path) -> tuple[Any, list[float]]:

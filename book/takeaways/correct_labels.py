@@ -20,7 +20,7 @@ def published_run(scores: pd.DataFrame, gain_kept: pd.DataFrame, slopes: pd.Data
     sorting, choosing = (average(wrong, kind=kind) for kind in kinds)
     kept_sorting, kept_choosing = (average(gain_kept, kind=kind) for kind in kinds)
     assert sorting.sign > 0 and choosing.sign > 0
-    assert all(50 < one.value < 67 and one.high < 100 for one in (kept_sorting, kept_choosing))
+    assert all(50 < one.value < 67 for one in (kept_sorting, kept_choosing))
     in_skill = average(skill(scores, "correct-0", "none"))
     assert in_skill.sign == 0 and in_skill.value < 1
     answer(

@@ -23,8 +23,9 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) 
     channel = averages(cost, method="channel")
     assert choosing.low > 5 and all(round(one.value) <= 2 for one in channel)
     channel_choosing = average(cost, method="channel", kind="multi-choice")
-    in_skill = averages(skill(scores, "random", "english-words"))
-    assert all(one.sign <= 0 and one.high < 4 for one in [*in_skill, *averages(cost, kind="classification")])
+    lead_in_skill = skill(scores, "english-words", "random")
+    assert all(one.sign >= 0 and one.low > -4 for one in averages(lead_in_skill))
+    assert all(one.sign <= 0 and one.high < 4 for one in averages(cost, kind="classification"))
     answer(
         "It depends on the scoring, as the paper found. In multi-choice tasks, meaningless labels cost SmolLM2-360M "
         f"about {choosing.value:.0f} points with direct scoring, and {channel_choosing.value:.0f} with channel "
@@ -41,7 +42,7 @@ def published_run(scores: pd.DataFrame, cost: pd.DataFrame, left: pd.DataFrame) 
     assert contrast.sign > 0 and all(one.high < 4 for one in channel)
     assert all(one.sign > 0 for one in averages(left, method="channel"))
     assert all(one.sign < 0 for one in averages(left, method="direct"))
-    channel_skill = average(skill(scores, "english-words", "random"), method="channel")
+    channel_skill = average(lead_in_skill, method="channel")
     assert direct_skill.sign == 0 and channel_skill.sign > 0
     meaning(
         f"In multi-choice tasks the two methods' costs differ by {points(contrast)}. With channel scoring, any cost is "

@@ -22,7 +22,8 @@ PUBLISHED = "e81c6fd6"
 def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibrated: list[pd.DataFrame]) -> None:
     labels, inputs = (icl.compare(scores, half, "none") for half in ("labels-only", "no-labels"))
     halves = averages(labels) + averages(inputs)
-    in_skill = [one for half in ("labels-only", "no-labels") for one in averages(skill(scores, half, "none"))]
+    labels_skill, inputs_skill = (skill(scores, half, "none") for half in ("labels-only", "no-labels"))
+    in_skill = averages(labels_skill) + averages(inputs_skill)
     assert all(one.value < 3 and one.high < 5 for one in halves + in_skill)
     gains = [one for one in averages(icl.compare(scores, "gold", "none")) if one.sign > 0]
     exception = average(inputs, method="channel", kind="multi-choice")
@@ -48,7 +49,7 @@ def published_run(scores: pd.DataFrame, differences: list[pd.DataFrame], calibra
     gptj = plot.paper_scores(10, "GPT-J").query("method == 'direct' and kind == 'multi-choice'")
     gptj = gptj.set_index("variant")["score"]
     assert gptj["ood"] < gptj["labels-only"] < gptj["none"]
-    inputs_in_skill = average(skill(scores, "no-labels", "none"), method="channel")
+    inputs_in_skill = average(inputs_skill, method="channel")
     assert [one for one in in_skill if one.sign > 0] == [inputs_in_skill]
     meaning(
         "In every setting, either half very likely adds less than 5 points. But with channel scoring the inputs alone "

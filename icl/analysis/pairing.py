@@ -29,12 +29,13 @@ class Group:
     def __init__(self, rows: dict[str, NDArray[Any]]) -> None:
         self.rows = rows
         self.independent = bool(rows["independent"].all())
-        self._at = pd.factorize(rows["task"])[0], pd.factorize(rows["seed"])[0]
-        seeds_by_task = np.bincount(self._at[0])
-        self.tasks, self.fewest_seeds = len(seeds_by_task), int(seeds_by_task.min())
+        task_at, tasks = pd.factorize(rows["task"])
+        seed_at, seeds = pd.factorize(rows["seed"])
+        self._at, self._shape = (task_at, seed_at), (len(tasks), len(seeds))
+        self.tasks, self.fewest_seeds = len(tasks), int(np.bincount(task_at).min())
 
     def table(self, values: Any) -> Table:
-        table = np.full([codes.max() + 1 for codes in self._at], np.nan)
+        table = np.full(self._shape, np.nan)
         table[self._at] = values
         return table
 
