@@ -11,7 +11,7 @@ index:
     - HuggingFaceTB/SmolLM2-135M
     - HuggingFaceTB/SmolLM2-360M
     - HuggingFaceTB/SmolLM2-1.7B
-  retrievers: [HuggingFaceTB/SmolLM2-135M]
+  retrievers: [HuggingFaceTB/SmolLM2-360M]
 
 label_prior:
   models: *both
@@ -24,6 +24,10 @@ learnable_tasks:
     tasks: [glue-sst2, trec, tweet_eval-emotion]
     seeds: [100, 13, 21, 42, 87]
     ks: [4, 16, 64, 256]
+retrieval:
+  models: [HuggingFaceTB/SmolLM2-360M]
+  tasks: [classic, financial_phrasebank, poem_sentiment, tweet_eval-hate]
+  seeds: [100, 13, 21, 42, 87]
 practice:
   models: *both
 

@@ -7,7 +7,7 @@ from icl import plot
 from icl_tools.book.pages.takeaways import answers, average, averages, below_guessing, distances, in_brief
 
 PUBLISHED = "92009349"
-SMALL, MEDIUM, LARGEST = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M", "HuggingFaceTB/SmolLM2-1.7B"
+MEDIUM, LARGEST = "HuggingFaceTB/SmolLM2-360M", "HuggingFaceTB/SmolLM2-1.7B"
 
 
 def published_run(scores: pd.DataFrame) -> None:
@@ -26,7 +26,7 @@ def published_run(scores: pd.DataFrame) -> None:
 
     classic = icl.Experiment(models=LARGEST, tasks="classic", methods="direct", variants=["gold", "random"])
     cost = average(icl.compare(classic.replace(seeds=[*classic.seeds, *range(101, 106)]).run(), "gold", "random"))
-    retrieved = classic.replace(models=SMALL, seeds=classic.seeds[:3], selections=["sampled", "nearest"]).run()
+    retrieved = classic.replace(models=MEDIUM, selections=["sampled", "nearest"]).run()
     widening = average(icl.compare(retrieved, "gold", "random", between=("selection", "nearest", "sampled")))
     assert cost.low > 10 and widening.sign > 0
     answers(

@@ -3,9 +3,19 @@
 import pandas as pd
 
 import icl
-from icl_tools.book.pages.takeaways import SKILL, answer, answer_for_rerun, average, in_brief, meaning, points
+from icl.tasks import PAPER
+from icl_tools.book.pages.takeaways import (
+    SKILL,
+    answer,
+    answer_for_rerun,
+    average,
+    each_task,
+    in_brief,
+    meaning,
+    points,
+)
 
-PUBLISHED = "a05852df"
+PUBLISHED = "eaaf22c7"
 
 
 def published_run(
@@ -18,38 +28,60 @@ def published_run(
     copying: pd.DataFrame,
 ) -> None:
     sampled, nearest = (average(gap, selection=name) for name in ("sampled", "nearest"))
-    assert average(widening).sign > 0 and nearest.value > 2 * sampled.value
+    assert average(widening).sign > 0 and 2.5 < nearest.value / sampled.value < 3.5
     assert average(skill_gap, selection="nearest").value > 0.9 * nearest.value
     answer(
-        f"No. Random labels cost SmolLM2-135M {nearest.value:.0f} points when its examples resemble the question, "
+        f"No. Random labels cost SmolLM2-360M {nearest.value:.0f} points when its examples resemble the question, "
         f"against {sampled.value:.0f} when they are sampled. Nearly all of that is {SKILL}.",
-        figure="With the nearest examples, random labels cost more than twice as much.",
+        figure="With the nearest examples, random labels cost about three times as much.",
     )
 
     with_gold, with_random = (average(lift, variant=variant) for variant in ("gold", "random"))
-    balancing = average(icl.compare(scores, "gold", "random", between=("selection", "balanced", "sampled")))
-    assert with_gold.sign > 0 and with_random.sign == 0 and balancing.sign == 0
+    assert with_random.sign > 0 and with_gold.value > 3 * with_random.value
     meaning(
         f"Retrieval widens the gap by {points(average(widening))}. It does so from above: with correct labels it adds "
-        f"{points(with_gold)}, and with random ones nothing clear. So what retrieval brings is the neighbours' labels. "
-        "Merely balancing the classes does not clearly change the gap."
+        f"{points(with_gold)}, and with random ones only {points(with_random)}. So most of what retrieval brings is "
+        "the neighbours' labels."
     )
 
+    own = scores[scores["task"].isin(PAPER)]
+    own_gap = icl.compare(own, "gold", "random")
+    own_sampled, own_balanced, own_nearest = (
+        average(own_gap, selection=name) for name in ("sampled", "balanced", "nearest")
+    )
+    assert own_sampled.high < 5 < own_nearest.low and own_balanced.sign > 0
+    assert average(icl.summarise(own, metric="skill"), selection="sampled", variant="gold").sign == 0
+    assert average(icl.compare(own, "balanced", "sampled", on="selection"), variant="random").sign < 0
+    signs = {task: one.sign for task, one in each_task(widening).items() if task in PAPER}
+    assert signs == {"financial_phrasebank": 1, "poem_sentiment": 0, "tweet_eval-hate": 1}
+    meaning(
+        "The lesson breaks on the paper's own ground too. Three of the seven tasks are the paper's. With sampled "
+        f"examples their gap is {points(own_sampled)}, but the model has no clear skill to lose. With the nearest it "
+        f"is {points(own_nearest)}: it widens on financial_phrasebank and tweet_eval-hate, and not clearly on "
+        "poem_sentiment. Merely balancing the classes also opens a gap on these three, of "
+        f"{points(own_balanced)}, partly because random labels then score less."
+    )
+
+    leads = each_task(lead, variant="gold")
     behind = average(lead, variant="gold")
-    assert behind.sign < 0
+    assert behind.sign < 0 and {task: one.sign for task, one in leads.items() if one.sign} == {"tweet_eval-emotion": -1}
+    assert leads["tweet_eval-emotion"].value < sum(one.value for one in leads.values()) / 2
     meaning(
-        "The model adds nothing to those labels. A plain vote among the same neighbours does better: the model's "
-        f"score minus the vote's is {points(behind)}."
+        "The model adds nothing clear to correct labels on any task. A plain vote among the same neighbours does a "
+        f"little better: the model's score minus the vote's is {points(behind)}. Most of that is from "
+        f"tweet_eval-emotion, where the model is {-leads['tweet_eval-emotion'].value:.0f} points behind."
     )
 
-    copies, chance = average(copying, selection="nearest"), copying["chance"].mean()
-    assert chance < copies.low and copies.high < 50
+    closest, farthest = (average(copying, selection="nearest", place=place) for place in ("last", "first"))
+    recent, chance = average(copying, selection="sampled", place="last"), copying["chance"].mean()
+    assert farthest.low < chance < farthest.high < closest.low and closest.high < 50
+    assert recent.low < chance and closest.value < recent.high
     meaning(
-        f"But it does not simply copy its nearest neighbour. It gives that one's random label {copies.value:.0f}% of "
-        f"the time (95% interval {copies.low:.0f} to {copies.high:.0f}), where chance would give {chance:.0f}%. The "
-        "copying that Lyu et al. found is weak here, and the model seems to draw on many of its neighbours.",
-        "This is one small model with three seeds. The gap with sampled examples is known better from "
-        "the chapter before, which has ten.",
+        "The model leans to its nearest neighbour, as Lyu et al. found, but does not simply copy it. It gives that "
+        f"one's random label {closest.value:.0f}% of the time (95% interval {closest.low:.0f} to {closest.high:.0f}), "
+        f"and the farthest one's {farthest.value:.0f}%, where chance would give {chance:.0f}%. This run cannot tell "
+        "whether that is for its likeness or for its place at the end: with sampled examples, all of a seed's items "
+        "share one last label, so the interval is too wide."
     )
 
 
