@@ -111,6 +111,13 @@ def test_the_curve_of_correct_labels_keeps_to_the_seeds_that_have_every_share(sh
     assert left["scores"]["seed"].nunique() == 5 and set(left["summary"]["seeds"]) == {3}
 
 
+def test_a_share_that_is_added_for_one_task_takes_no_seed_from_another_tasks_curve(shown):
+    further = {"variants": "correct-50", "tasks": "glue-rte", "seeds": [100, 13]}
+    section = Section("correct_labels", {"tasks": ["glue-rte", "sick"], "shares": [100, 0], "further": further})
+    curve = run_here(section, leaving_out=r"pages\.prompts")["curve"]
+    assert curve.groupby("task")["seed"].nunique().to_dict() == {"glue-rte": 2, "sick": 3}
+
+
 def test_flipped_labels_that_are_marked_by_the_next_class_are_the_permuted_variant(shown):
     left = run_here(Section("learnable_tasks", {"tasks": "trec"}), leaving_out=r"pages\.prompts")
     flipped, permuted = (
