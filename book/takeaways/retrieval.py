@@ -79,9 +79,9 @@ def published_run(
     meaning(
         "The model leans to its nearest neighbour, as Lyu et al. found, but does not simply copy it. It gives that "
         f"one's random label {closest.value:.0f}% of the time (95% interval {closest.low:.0f} to {closest.high:.0f}), "
-        f"and the farthest one's {farthest.value:.0f}%, where chance would give {chance:.0f}%. This run cannot tell "
-        "whether that is for its likeness or for its place at the end: with sampled examples, all of a seed's items "
-        "share one last label, so the interval is too wide."
+        f"and the farthest one's {farthest.value:.0f}%, where chance would give {chance:.0f}%. The cause may be its "
+        "likeness, or its place at the end. Sampled examples would tell the two apart, but there all of a seed's items "
+        "share one last label, and five seeds are too few."
     )
 
 
