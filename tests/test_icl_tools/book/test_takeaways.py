@@ -104,8 +104,9 @@ def test_a_second_run_adds_its_cells_and_counts_none_twice(name, shown):
     assert items.set_index("seed")["items"].to_dict() == {100: 16, 13: 16, 21: 32, 42: 32}
 
 
-def test_the_curve_of_correct_labels_keeps_to_the_seeds_that_have_every_share(shown):
-    further = {"variants": ["none", "gold"], "seeds": [42, 87]}
+@pytest.mark.parametrize("variants", [["none", "gold"], ["random"]])
+def test_the_curve_of_correct_labels_keeps_to_the_seeds_that_have_every_share(variants, shown):
+    further = {"variants": variants, "seeds": [42, 87]}
     section = Section("correct_labels", {"tasks": "glue-rte", "further": further})
     left = run_here(section, leaving_out=r"pages\.prompts")
     assert left["scores"]["seed"].nunique() == 5 and set(left["summary"]["seeds"]) == {3}
