@@ -112,6 +112,12 @@ def test_the_curve_of_correct_labels_keeps_to_the_seeds_that_have_every_share(va
     assert left["scores"]["seed"].nunique() == 5 and set(left["summary"]["seeds"]) == {3}
 
 
+def test_a_variant_that_is_no_share_leaves_the_curve_on_the_seeds_of_the_slope(shown):
+    section = Section("correct_labels", {"tasks": "glue-rte", "further": {"variants": "random", "seeds": [100]}})
+    left = run_here(section, leaving_out=r"pages\.prompts")
+    assert set(left["summary"].query("variant != 'random'")["seeds"]) == set(left["slopes"]["seeds"]) == {3}
+
+
 def test_a_share_that_is_added_for_one_task_takes_no_seed_from_another_tasks_curve(shown):
     further = {"variants": "correct-50", "tasks": "glue-rte", "seeds": [100, 13]}
     section = Section("correct_labels", {"tasks": ["glue-rte", "sick"], "shares": [100, 0], "further": further})
