@@ -6,11 +6,11 @@ import icl
 from icl import plot
 from icl_tools.book.pages.takeaways import answers, average, averages, below_guessing, distances, in_brief
 
-PUBLISHED = "92009349"
+PUBLISHED = "c7403090"
 MEDIUM, LARGEST = "HuggingFaceTB/SmolLM2-360M", "HuggingFaceTB/SmolLM2-1.7B"
 
 
-def published_run(scores: pd.DataFrame) -> None:
+def published_run(scores: pd.DataFrame, classic_scores: pd.DataFrame) -> None:
     large = scores.query("model == 'gpt2-large'")
     off = distances(icl.summarise(large), plot.paper_scores(3, "GPT-2 Large"))
     as_in_paper = averages(icl.compare(large, "gold", "random-authors"))
@@ -24,9 +24,8 @@ def published_run(scores: pd.DataFrame) -> None:
         assert average(icl.compare(spoilt_scores, "random", variant)).sign > 0
         assert average(icl.compare(spoilt_scores, variant, "none")).sign < 0
 
-    classic = icl.Experiment(models=LARGEST, tasks="classic", methods="direct", variants=["gold", "random"])
-    cost = average(icl.compare(classic.replace(seeds=[*classic.seeds, *range(101, 106)]).run(), "gold", "random"))
-    retrieved = classic.replace(models=MEDIUM, selections=["sampled", "nearest"]).run()
+    cost = average(icl.compare(classic_scores[classic_scores["model"] == LARGEST], "gold", "random"))
+    retrieved = classic_scores[classic_scores["model"] == MEDIUM]
     widening = average(icl.compare(retrieved, "gold", "random", between=("selection", "nearest", "sampled")))
     assert cost.low > 10 and widening.sign > 0
     answers(
