@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from icl.common.errors import IclError, unknown
 from icl.common.words import count
-from icl.models.names import on_hub, source
+from icl.models.names import is_folder, on_hub, source
 from icl.store.published import published
 from icl.store.scores import ScoreFile, Store
 
@@ -22,7 +22,7 @@ def _identity(model: str) -> object:
         return model
     if server := found.server:
         return _identity(found.repo), found.revision, server.url, on_hub(server.model)
-    if found.is_folder or model.startswith((".", "~")) or os.path.isabs(model):  # the folder may be gone by now
+    if is_folder(model) or model.startswith((".", "~")) or os.path.isabs(model):  # the folder may be gone by now
         return os.path.realpath(os.path.expanduser(model))
     return published().name_of(model)
 

@@ -225,3 +225,17 @@ steps:
       variants: [none, gold, random, ood, english-words]
   smollm2-ten-channel:
     - {<<: *base, methods: [channel]}
+
+  # Meta-training: the adapter, and its control.
+  smollm2-meta-classic:
+    - {<<: *classic, models: [smollm2-meta], variants: [none, gold, random]}
+  smollm2-meta-direct:
+    - &meta {<<: *base, models: [smollm2-meta], seeds: [100, 13, 21, 42, 87, 101, 102, 103, 104, 105]}
+  smollm2-meta-channel:
+    - {<<: *meta, methods: [channel]}
+  smollm2-control-classic:
+    - {<<: *classic, models: [smollm2-control], variants: [none, gold, random]}
+  smollm2-control-direct:
+    - {<<: *meta, models: [smollm2-control]}
+  smollm2-control-channel:
+    - {<<: *meta, models: [smollm2-control], methods: [channel]}

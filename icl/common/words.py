@@ -10,6 +10,8 @@ _MODELS = {
     "openai-community/openai-gpt": "GPT-1",
     "distilbert/distilgpt2": "DistilGPT-2",
     "metaicl": "MetaICL",
+    "smollm2-meta": "Meta-trained 135M",
+    "smollm2-control": "Control 135M",
     "gpt-j": "GPT-J",
     "gpt2-large": "GPT-2 Large",
     "openai-community/gpt2-large": "GPT-2 Large",

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from icl.common.errors import IclError, brief
 from icl.common.files import fingerprint, replacing
 from icl.common.hub import hub_answers
-from icl.models.names import PAPER_MODELS, Source, separators_for, source
+from icl.models.names import ADAPTERS, PAPER_MODELS, Source, separators_for, source
 from icl.models.tokenizer import Tokenizer
 
 _CONFIG, _TOKENIZER = "config.json", ["tokenizer.json", "tokenizer_config.json"]
@@ -301,7 +301,7 @@ def _from_hub(repo: str, revision: str | None, names: Sequence[str], enough: int
             f"The model {repo} has no revision {revision!r}. After the @, give a branch, a tag or a commit."
         ) from error
     except Exception as error:  # the Hub's client and its HTTP library each have their own types
-        nearest = difflib.get_close_matches(repo, PAPER_MODELS.keys() - {repo}, n=1, cutoff=0.75)
+        nearest = difflib.get_close_matches(repo, {*PAPER_MODELS, *ADAPTERS} - {repo}, n=1, cutoff=0.75)
         remedy = "Check its name and the network, or give a folder. A private model needs `hf auth login`."
         if nearest:
             remedy = f"Did you mean {nearest[0]!r}?"

@@ -1,4 +1,4 @@
-"""What a model's name stands for: a Hub id with or without @REVISION, a folder, a name from the paper, or a server."""
+"""What a model's name stands for: a Hub id with or without @REVISION, a folder, a short name, or a server."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from icl.common.errors import IclError
+from icl.common.files import HOME
 
 KEY = "ICL_API_KEY"
 SPARE_TOKENS = 7  # of the window. Every server insists on writing one token, and SGLang refuses a longer prompt.
@@ -30,7 +31,7 @@ class Source:
 
     @property
     def is_folder(self) -> bool:
-        return not self.is_on_hub and _is_folder(self.repo)
+        return not self.is_on_hub and is_folder(self.repo)
 
 
 _METAICL = "https://dl.fbaipublicfiles.com/MetaICL/{}/hr_to_lr/model.pt"
@@ -42,6 +43,7 @@ PAPER_MODELS = {
     "fairseq-6.7b": Source("KoboldAI/fairseq-dense-6.7B", "single-newline", newline_is_eos=True),
     "fairseq-13b": Source("KoboldAI/fairseq-dense-13B", "single-newline", newline_is_eos=True),
 }
+ADAPTERS = {name: HOME / "results" / "adapters" / name for name in ["smollm2-meta", "smollm2-control"]}
 
 
 def separators_for(model_type: str | None) -> str:
@@ -49,10 +51,10 @@ def separators_for(model_type: str | None) -> str:
     return "space" if model_type == "gpt2" else "newline"
 
 
-def _is_folder(name: str) -> bool:
-    """A folder comes before the Hub, as in transformers. It takes a name from the paper only if it holds a model."""
+def is_folder(name: str) -> bool:
+    """A folder comes before the Hub, as in transformers. It takes a short name only if it holds a model."""
     folder = Path(os.path.expanduser(name))
-    return os.path.isdir(folder) and (name not in PAPER_MODELS or any(folder.glob("*config.json")))
+    return os.path.isdir(folder) and (name not in {*PAPER_MODELS, *ADAPTERS} or any(folder.glob("*config.json")))
 
 
 def split_address(name: str) -> tuple[str, Server | None]:
@@ -73,12 +75,12 @@ def split_address(name: str) -> tuple[str, Server | None]:
 
 def split_revision(name: str) -> tuple[str, str | None]:
     """A folder's name may hold an @, and a server's address follows one."""
-    if "@" not in name or _is_folder(name) or split_address(name)[1]:
+    if "@" not in name or is_folder(name) or split_address(name)[1]:
         return name, None
     model, _, revision = name.rpartition("@")
     if not (model and revision):
         raise IclError(f"The model {name!r} has nothing on one side of its @. Write ID@REVISION, or the id alone.")
-    if _is_folder(model) or model == "metaicl":
+    if is_folder(model) or model in ("metaicl", *ADAPTERS):
         raise IclError(f"Only a model of the Hub has revisions, and {model} is none. Leave out @{revision}.")
     return model, revision
 
@@ -86,8 +88,10 @@ def split_revision(name: str) -> tuple[str, str | None]:
 def source(name: str, method: str = "direct") -> Source:
     name, server = split_address(name)
     name, revision = split_revision(name)
+    if name in ADAPTERS and not is_folder(name):
+        name = str(ADAPTERS[name])
     by_repo = (known for known in PAPER_MODELS.values() if known.repo == name)
-    known = None if _is_folder(name) else PAPER_MODELS.get(name) or next(by_repo, None)
+    known = None if is_folder(name) else PAPER_MODELS.get(name) or next(by_repo, None)
     found = replace(known, is_on_hub=True) if known else Source(name)
     if revision:
         found = replace(found, revision=revision)
@@ -98,7 +102,7 @@ def source(name: str, method: str = "direct") -> Source:
 
 def hub_id(name: str) -> str:
     """One spelling for a model that has several: `gpt2-large` becomes its id, and a folder its whole path."""
-    if _is_folder(name):
+    if is_folder(name):
         return os.path.realpath(os.path.expanduser(name))
     return on_hub(name)
 

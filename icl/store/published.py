@@ -17,7 +17,7 @@ from icl.common.errors import IclError, brief, warn
 from icl.common.files import HOME
 from icl.models import names
 from icl.models.checkpoint import Checkpoint
-from icl.models.names import hub_id, on_hub
+from icl.models.names import hub_id, is_folder, on_hub
 from icl.store.scores import STORED, read_table
 
 FOLDER = HOME / "results"
@@ -52,14 +52,14 @@ class Published:
 
     def is_hidden(self, model: str) -> bool:
         """Whether the name is a published model's, but stands for a folder with other files."""
-        entry, found = self.manifest["models"].get(on_hub(model)), names.source(model)
-        if not (entry and found.is_folder) or os.path.isabs(model):
+        entry = self.manifest["models"].get(on_hub(model))
+        if not (entry and is_folder(model)) or os.path.isabs(model):
             return False
-        return bool(Checkpoint(found).fingerprint != entry["fingerprint"])
+        return bool(Checkpoint(names.source(model)).fingerprint != entry["fingerprint"])
 
     def name_of(self, model: str) -> str:
         """The manifest's spelling of a model. Pinned to the published commit, whole or short, it is that model."""
-        if names.source(model).is_folder:
+        if is_folder(model):
             is_copy = on_hub(model) in self.manifest["models"] and not self.is_hidden(model)
             return on_hub(model) if is_copy else hub_id(model)
         name, _, revision = on_hub(model).partition("@")

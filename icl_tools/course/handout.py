@@ -148,7 +148,8 @@ def _build_wheel(folder: Path) -> Path:
     with tempfile.TemporaryDirectory() as root:
         library, tools = Path(root, "icl"), Path(root, "icl_tools")
         shutil.copytree(Path(icl.__file__).parent, library, ignore=shutil.ignore_patterns("_home", "__pycache__"))
-        shutil.copytree(HOME / "results", library / "_home" / "results", ignore=shutil.ignore_patterns("pages"))
+        left_out = shutil.ignore_patterns("pages", "adapters")  # the adapters are under their datasets' terms
+        shutil.copytree(HOME / "results", library / "_home" / "results", ignore=left_out)
         (tools / "course").mkdir(parents=True)
         for file in _TOOLS:
             shutil.copyfile(Path(icl_tools.__file__).parent / file, tools / file)

@@ -53,7 +53,7 @@ def provenance() -> None:
     if pending := [step for step in read_grid(published().folder / "grid.yml") if f"{step}.parquet" not in files]:
         show(tag("p", f"These steps of the grid are not scored yet, and no page uses them: {listing(pending)}."))
     models = [
-        [tag("code", f"{name}@{entry['revision'][:12]}"), tag("code", entry["fingerprint"])]
+        [tag("code", f"{name}@{entry['revision'][:12]}".removesuffix("@")), tag("code", entry["fingerprint"])]
         for name, entry in manifest["models"].items()
     ]
     caption = (

@@ -190,7 +190,7 @@ def test_what_students_install_has_the_package_and_the_scores_but_no_answers(wee
     python(*install, "-r", "requirements.txt", cwd=student)
     assert [path.name for path in (tmp_path / "icl" / "_home").iterdir()] == ["results"]
     assert (tmp_path / "icl" / "_home" / "results" / "manifest.json").is_file()
-    assert not list(tmp_path.rglob("*.ipynb"))
+    assert not list(tmp_path.rglob("*.ipynb")) and not list(tmp_path.rglob("*.safetensors"))
     everything = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"1 point:" not in everything and b"def paired_interval" not in everything
     assert (tmp_path / f"icl_companion-{icl.__version__}.dist-info").is_dir()
