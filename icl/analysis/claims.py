@@ -6,6 +6,7 @@ gain" is at least 75%, the lowest share that it counts as most.
 
 from dataclasses import dataclass
 from math import inf
+from pathlib import PurePath
 from typing import Any, Literal
 
 Range = tuple[float, float]
@@ -15,6 +16,7 @@ ABOVE, LITTLE, AT_MOST_LITTLE, MOST = (0, inf), (-5, 5), (-inf, 5), (75, inf)
 DIRECT = (("direct", "classification"), ("direct", "multi-choice"))
 CHANNEL = (("channel", "classification"), ("channel", "multi-choice"))
 PAIRED = (CHANNEL[0], DIRECT[1])  # section 4.2 uses the better method for each kind
+LIKE_METAICL = {"metaicl", "smollm2-meta", "meta-trained"}  # the last is the folder that a reader's training makes
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,14 @@ class Claim:
     k: int | None = None  # None: 16, or the largest k of a run that has no 16
     template: str = "minimal"
     over: Literal["average", "any task"] = "average"
-    model: str | None = None  # for a finding about one model
+    only_metaicl: bool = False
+    except_metaicl: tuple[Setting, ...] = ()
+
+    def covers(self, model: str, setting: Setting) -> bool:
+        """What the paper says of MetaICL is tested on any meta-trained model."""
+        if PurePath(model).name in LIKE_METAICL:
+            return setting not in self.except_metaicl
+        return not self.only_metaicl
 
     @property
     def is_about_the_gain(self) -> bool:
@@ -69,7 +78,7 @@ CLAIMS = [
     Claim("templates", "4.2", "Manual templates gain little, if anything.",
           "not always better", ("manual", "minimal"), AT_MOST_LITTLE, PAIRED, "template"),
     Claim("input_distribution", "5.1", "Unrelated inputs in the demonstrations cost points.",
-          "3 to 16, except for Direct MetaICL", ("random", "ood"), (3, inf)),
+          "3 to 16, except for Direct MetaICL", ("random", "ood"), (3, inf), except_metaicl=DIRECT),
     Claim("label_space", "5.2", "Direct models need the real label words.",
           "5 to 16", ("random", "english-words"), (5, inf), DIRECT),
     Claim("label_space", "5.2", "Channel models do not need the real label words.",
@@ -83,11 +92,11 @@ CLAIMS = [
     Claim("pair_format", "5.3", "In pairs, English words keep most of a channel model's gain.",
           "75% to 87%", ("english-words",), MOST, CHANNEL),
     Claim("meta_training", "5.4", "MetaICL all but ignores the mapping.",
-          "0.1 to 0.9", _GAP, (-2, 2), model="metaicl"),
+          "0.1 to 0.9", _GAP, (-2, 2), only_metaicl=True),
     Claim("meta_training", "5.4", "Direct MetaICL all but ignores the inputs.",
-          "no figure given", ("random", "ood"), (-2, 2), DIRECT, model="metaicl"),
+          "no figure given", ("random", "ood"), (-2, 2), DIRECT, only_metaicl=True),
     Claim("meta_training", "5.4", "Channel MetaICL all but ignores the label space.",
-          "0 to 2", ("random", "english-words"), (-2, 2), CHANNEL, model="metaicl"),
+          "0 to 2", ("random", "english-words"), (-2, 2), CHANNEL, only_metaicl=True),
     Claim("main_result", "C.2", "On some task, random labels cost more than a little.",
           "almost 14, for GPT-J on financial_phrasebank", _GAP, (5, inf), over="any task"),
     Claim("input_label_mapping", "C.2", "Labels drawn by the true class shares narrow the gap.",

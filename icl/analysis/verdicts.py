@@ -151,7 +151,7 @@ class _Trial:
 def _rows(trial: _Trial, model: str) -> Iterator[Row]:
     claim = trial.claim
     try:
-        table = trial.measured() if claim.model in (None, model) and len(trial.items) else None
+        table = trial.measured() if len(trial.items) else None
     except Unpaired:
         table = None
     about = {"chapter": claim.chapter, "section": claim.section, "claim": claim.finding, "quantity": claim.quantity}
@@ -159,7 +159,8 @@ def _rows(trial: _Trial, model: str) -> Iterator[Row]:
     for method, kind in DIRECT + CHANNEL if claim.settings == PAIRED else claim.settings:
         as_in_paper = (method, kind) in claim.settings
         row = about | {"model": model, "method": method, "kind": kind, "as_in_paper": as_in_paper}
-        if table is not None and (found := trial.decide(table, method, kind)):
+        is_covered = claim.covers(model, (method, kind))
+        if table is not None and is_covered and (found := trial.decide(table, method, kind)):
             yield row | found | {"measurement": (claim.sides, claim.template, claim.over, trial.k)}
         elif as_in_paper:
             yield row | {"verdict": NOT_MEASURED}
@@ -180,7 +181,8 @@ def judge(scores: pd.DataFrame, rule: str = "mean", *, calibrate: bool = False, 
     A claim `agrees` if its whole 95% interval is in the claim's range, `disagrees` if none of it is, and is otherwise
     `inconclusive`. Most claims presume that demonstrations help. Those get `no gain to lose` unless the interval of
     gold minus none, on the measurement's own tasks and seeds, is above zero, or `inconclusive` if there is no such
-    interval. A disagreement whose interval excludes zero always stands.
+    interval. A disagreement whose interval excludes zero always stands. What the paper says of MetaICL, its exceptions
+    too, is also tested on `smollm2-meta` and on a folder named `meta-trained`.
 
     Args:
         scores: What `Experiment.run` or `icl.run` returned. The bundled and `classic` tasks are left out, and so is

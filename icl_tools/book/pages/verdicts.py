@@ -68,8 +68,8 @@ def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[
 
 
 def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:
-    if claim.model:
-        return short_names([claim.model])[claim.model]
+    if claim.only_metaicl:
+        return "MetaICL itself"
     parts = []
     for model, own in rows.groupby("model", sort=False):
         absent = own[own["verdict"] == NOT_MEASURED]

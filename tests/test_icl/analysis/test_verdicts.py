@@ -65,6 +65,14 @@ def test_a_disagreement_that_is_only_the_lack_of_an_effect_needs_a_gain():
     assert verdicts(runs_of(accuracies | {"none": 50}))[claim] == "disagrees"
 
 
+@pytest.mark.parametrize("model", ["metaicl", "smollm2-meta", "store/1f/meta-trained", "smollm2-control", "gpt-j"])
+def test_what_the_paper_says_of_metaicl_is_tested_on_meta_trained_models_alone(model):
+    table = judge(runs_of({"none": 40, "gold": 80, "random": 60, "ood": 20}, model=model, method="direct"))
+    about_inputs = table.query("quantity == 'random − ood' and verdict != 'not measured'")
+    expected = {"5.4": "disagrees"} if "meta" in model else {"5.1": "agrees"}
+    assert dict(zip(about_inputs["section"], about_inputs["verdict"], strict=True)) == expected
+
+
 def test_without_a_measured_gain_only_a_clear_disagreement_is_given():
     assert verdicts(runs_of({"gold": 70, "random": 70}))[LITTLE] == "inconclusive"
     assert verdicts(runs_of({"gold": 70, "random": 50}))[LITTLE] == "disagrees"
