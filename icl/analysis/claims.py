@@ -16,7 +16,11 @@ ABOVE, LITTLE, AT_MOST_LITTLE, MOST = (0, inf), (-5, 5), (-inf, 5), (75, inf)
 DIRECT = (("direct", "classification"), ("direct", "multi-choice"))
 CHANNEL = (("channel", "classification"), ("channel", "multi-choice"))
 PAIRED = (CHANNEL[0], DIRECT[1])  # section 4.2 uses the better method for each kind
-LIKE_METAICL = {"metaicl", "smollm2-meta", "meta-trained"}  # the last is the folder that a reader's training makes
+
+
+def is_like_metaicl(model: str) -> bool:
+    """What the paper says of MetaICL is tested on any meta-trained model. The last name is a reader's own folder."""
+    return PurePath(model).name in ("metaicl", "smollm2-meta", "meta-trained")
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,7 @@ class Claim:
     except_metaicl: tuple[Setting, ...] = ()
 
     def covers(self, model: str, setting: Setting) -> bool:
-        """What the paper says of MetaICL is tested on any meta-trained model."""
-        if PurePath(model).name in LIKE_METAICL:
+        if is_like_metaicl(model):
             return setting not in self.except_metaicl
         return not self.only_metaicl
 

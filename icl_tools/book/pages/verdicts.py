@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from icl.analysis.claims import CLAIMS, Claim
+from icl.analysis.claims import CLAIMS, Claim, is_like_metaicl
 from icl.analysis.pairing import AVERAGE
 from icl.analysis.verdicts import DISAGREES, NOT_MEASURED, VERDICTS
 from icl.common.words import count, in_words, listing, number, short_names, side
@@ -69,14 +69,14 @@ def _measured(claim: Claim, row: dict[str, Any], names: dict[str, str]) -> list[
 
 def _unmeasured(claim: Claim, rows: pd.DataFrame, names: dict[str, str]) -> str:
     if claim.only_metaicl:
-        return "MetaICL itself"
+        rows = rows[rows["model"].map(is_like_metaicl)]
     parts = []
     for model, own in rows.groupby("model", sort=False):
         absent = own[own["verdict"] == NOT_MEASURED]
         if len(absent):
             settings = "" if len(absent) == len(own) else f", {listing(absent['method'] + ' ' + absent['kind'])}"
             parts.append(names[model] + settings)
-    return "; ".join(parts)
+    return "; ".join(parts) or "MetaICL itself"
 
 
 def tally(judged: pd.DataFrame) -> pd.DataFrame:

@@ -40,6 +40,17 @@ def test_a_chapter_with_many_verdicts_shows_a_row_for_each_claim_first(shown):
     assert "the other method" not in details  # no row has its star
 
 
+def test_a_claim_about_metaicl_says_whose_verdict_it_is_and_what_is_missing(shown):
+    judged = icl.judge(icl.Experiment(models=["smollm2-meta", MODELS[1]], tasks="sick", methods="direct").run())
+    verdicts.verdict_table(judged, "meta_training")
+    mapping = shown[0].split("ignores the inputs")[0]
+    assert "Meta-trained 135M, direct classification (1 task, 5 seeds)" in mapping
+    assert "Meta-trained 135M, direct multi-choice, channel classification and" in mapping and "SmolLM2" not in mapping
+
+    verdicts.verdict_table(judged[judged["model"] == MODELS[1]], "meta_training")
+    assert shown[1].count("MetaICL itself") == 3
+
+
 @pytest.mark.parametrize(("separators", "said"), [("space", "no line break"), ("newline", "only at ↵")])
 def test_a_prompts_caption_says_what_stands_between_its_pairs(model, shown, separators, said):
     live.prompts(icl.Experiment(models=model, separators=separators), ["gold"], n_eval=1)
