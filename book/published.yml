@@ -55,8 +55,8 @@ pair_format:
   repeated: {methods: [channel, paper]}
 
 meta_training:
-  <<: *ablation
-  models: [HuggingFaceTB/SmolLM2-360M, HuggingFaceTB/SmolLM2-360M-Instruct]
+  seeds: [100, 13, 21, 42, 87, 101, 102, 103, 104, 105]
+  beside: [classic]
 model_size:
   models:  # The chapter compares the last with the first, so those two are of one family.
     - HuggingFaceTB/SmolLM2-135M
@@ -67,7 +67,7 @@ model_size:
   learners: *learners
 
 claims: &judged
-  models: [gpt2-large, HuggingFaceTB/SmolLM2-360M, openai-community/gpt2]
+  models: [gpt2-large, HuggingFaceTB/SmolLM2-360M, openai-community/gpt2, smollm2-meta]
 differences: *judged
 explore:
   models:
@@ -78,3 +78,5 @@ explore:
     - HuggingFaceTB/SmolLM2-360M
     - HuggingFaceTB/SmolLM2-360M-Instruct
     - HuggingFaceTB/SmolLM2-1.7B
+    - smollm2-control
+    - smollm2-meta

@@ -19,7 +19,8 @@ from matplotlib.figure import Figure
 
 from icl import variants
 from icl.common.errors import IclWarning
-from icl.common.words import number
+from icl.common.words import number, short_names
+from icl.models.names import ADAPTERS
 from icl.plot import theme
 from icl_tools.book.pages import html
 from icl_tools.book.pages.html import show, tag
@@ -82,10 +83,13 @@ def _as_one_table(rows: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def losses(adapters: Sequence[str]) -> None:
-    """The training loss of each of these folders, smoothed over the tasks and methods that take turns."""
+    """The training loss of each of these models, smoothed over the tasks and methods that take turns."""
+    if not adapters:
+        return
     with theme.panels(["Loss during training"]) as (drawn, [axes]):
-        for folder in map(Path, adapters):
-            axes.plot(pd.read_csv(folder / "losses.csv")["loss"].rolling(100, min_periods=1).mean(), label=folder.name)
+        for model, name in short_names(adapters).items():
+            steps = pd.read_csv(Path(ADAPTERS.get(model, model), "losses.csv"))
+            axes.plot(steps["loss"].rolling(100, min_periods=1).mean(), label=name)
         axes.set(xlabel="Step", ylabel="Nats a target token")
     with_its_numbers(drawn, "The mean loss of the last 100 steps.", "losses")
 

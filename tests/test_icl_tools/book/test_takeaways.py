@@ -1,5 +1,6 @@
 """The chapters' written answers and their exercises."""
 
+import ast
 import re
 import runpy
 import shlex
@@ -62,6 +63,14 @@ def test_a_reader_meets_neither_assertions_nor_the_runners_business(name):
     assert not re.search(r"\bassert |takeaways|\.begin\(|runner|export", code)
 
 
+@pytest.mark.parametrize("name", sections())
+def test_no_figure_is_saved_over_another(name):
+    code = ast.parse("\n".join(cell.source for cell in cells(name) if cell.cell_type == "code"))
+    calls = [node for node in ast.walk(code) if isinstance(node, ast.Call) and ast.unparse(node.func) == "pages.figure"]
+    names = [ast.literal_eval(call.args[3]) if call.args[3:] else "scores" for call in calls]
+    assert len(set(names)) == len(names)
+
+
 @pytest.mark.end_to_end
 @pytest.mark.parametrize("name", [name for name, published in WRITTEN.items() if published])
 def test_each_takeaway_is_written_for_the_published_run_and_holds(name, shown):
@@ -85,6 +94,7 @@ def test_each_takeaway_is_written_for_the_published_run_and_holds(name, shown):
         ("learnable_tasks", {"beside": []}),
         ("learnable_tasks", {"beside": "sick"}),
         ("learnable_tasks", {"curve": {}}),
+        ("meta_training", {"beside": []}),
         ("model_size", {"learners": "gpt2-large"}),
         ("pair_format", {"repeated": {}}),
     ],
