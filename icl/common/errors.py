@@ -25,7 +25,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> IclError:
     """The error for a misspelt name, with the nearest right one."""
     by_lower = {option.lower(): option for option in known}
     typed = str(name).lower()
-    nearest = difflib.get_close_matches(typed, by_lower, n=1) or [o for o in by_lower if typed and typed in o]
+    nearest = [option for option in by_lower if option.endswith(f"/{typed}")]  # a Hub id without its owner
+    nearest += difflib.get_close_matches(typed, by_lower, n=1) or [o for o in by_lower if typed and typed in o]
     remedy = f"Did you mean {by_lower[nearest[0]]!r}?" if nearest else f"Choose from: {', '.join(by_lower.values())}."
     return IclError(f"Unknown {what} {name!r}. {remedy}")
 
