@@ -166,10 +166,11 @@ def test_every_task_of_every_planned_step_has_something_to_score():
 def test_the_readmes_headline_is_what_the_results_say(monkeypatch):
     readme = " ".join((ROOT / "README.md").read_text().split())
     scores = icl.run(*Section("index", for_section(PUBLISHED, "index")).experiments()[0])
-    scores = scores[~scores["task"].isin(GROUPS["classic"])]
+    is_classic = scores["task"].isin(GROUPS["classic"])
+    scores, classic_scores = scores[~is_classic], scores[is_classic]
     said = {}
     monkeypatch.setattr(takeaways, "answers", lambda by_question, figure: said.update(by_question))
-    takeaways.conclude("index", {"scores": scores})
+    takeaways.conclude("index", {"scores": scores, "classic_scores": classic_scores})
     assert len(said) == 3 and all(f"**{question}** {answer}" in readme for question, answer in said.items())
 
     large = scores.query("model == 'gpt2-large' and kind == 'classification'")
