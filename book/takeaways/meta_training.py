@@ -38,9 +38,9 @@ def published_run(
     past_control = average(beyond[1], **CHOOSING)
     assert average(inputs_change, **CHOOSING).sign < 0 and past_control.sign == 0 and control.value < after.value
     answer(
-        "Less, as the paper says, but training on prompts is not needed for that. In multi-choice tasks with direct "
-        f"scoring, unrelated inputs cost a small model {before.value:.0f} points before meta-training and "
-        f"{after.value:.0f} after. They cost only {control.value:.0f} after training on the same examples one by one.",
+        "In some ways less, as the paper says. In multi-choice tasks with direct scoring, unrelated inputs cost a "
+        f"small model {before.value:.0f} points before meta-training, and {after.value:.0f} after. But the prompts are "
+        f"not needed for that: after training on the same examples one by one, the cost is {control.value:.0f}.",
         figure="In direct multi-choice, both kinds of training take away most of what unrelated inputs cost.",
     )
 
@@ -81,14 +81,18 @@ def published_run(
     sentiment = icl.summarise(other_scores).query("task == 'glue-sst2' and model == @META").set_index("variant")
     assert not any(one.sign for one in averages(mapping_change) + averages(mapping, model=BASE))
     assert from_base.sign < 0 and from_control.sign == 0
+    [unlike_control] = [one for one in averages(beyond[0]) if one.sign]
+    assert unlike_control == average(beyond[0], **CHOOSING)
     assert [task for task, one in gaps.items() if one.sign] == ["trec"]
     meaning(
-        "As for the mapping, the base model has no clear use for it on the paper's tasks, so there is none to "
-        "train away. On the classic tasks it has, and meta-training changes the cost of random labels by "
-        f"{points(from_base)}, again with no clear difference from the control. On glue-sst2, whose family it trained "
+        "As for the mapping, the base model has no clear use for it on the paper's tasks, so there is none to train "
+        "away. Only in direct multi-choice does its cost differ between the meta-trained model and the control, and "
+        f"barely: by {points(unlike_control)}.",
+        "On the classic tasks the base does use the mapping. Meta-training changes the cost of random labels by "
+        f"{points(from_base)}, with no clear difference from the control. On glue-sst2, whose family it trained "
         f"on, the model now scores {sentiment['score']['gold']:.0f} with correct labels and "
         f"{sentiment['score']['random']:.0f} with random ones. But on trec, a kind of task that it never met, "
-        f"random labels still cost {points(gaps['trec'])}."
+        f"random labels still cost {points(gaps['trec'])}.",
     )
 
     gains = {model: averages(gain, model=model, method="channel") for model in (BASE, CONTROL, META)}
@@ -101,7 +105,7 @@ def published_run(
         "What, then, do prompts add? With channel scoring the control has lost its gain from demonstrations, so its "
         "costs there say little. The meta-trained model has kept it. With correct labels it beats the control by "
         f"{points(lead)} in channel classification, and by {points(other_lead)} on the classic tasks. Yet on the "
-        f"training tasks the two losses end alike, at {last[META]:.2f} and {last[CONTROL]:.2f} nats. A model that "
+        f"training tasks the two losses end alike, near {last[META]:.1f} nats a token. A model that "
         "knows its tasks gets almost nothing from their demonstrations, which may be why it learns to skim them."
     )
 
@@ -110,8 +114,8 @@ def published_run(
     change = average(icl.compare(instructed, "random", "ood", between=("model", *twins)), **CHOOSING)
     assert change.sign == 0
     meaning(
-        "Not every training on tasks clearly does this. Tuning SmolLM2-360M to follow instructions changes the cost of "
-        f"unrelated inputs in direct multi-choice by {points(change)}, on five seeds."
+        "Tuning to follow instructions also uses many tasks, but has no clear effect of this kind. In SmolLM2-360M it "
+        f"changes the cost of unrelated inputs in direct multi-choice by {points(change)}."
     )
 
 

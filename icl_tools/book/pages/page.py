@@ -22,6 +22,7 @@ from icl.common.errors import IclWarning
 from icl.common.words import number, short_names
 from icl.models.names import ADAPTERS
 from icl.plot import theme
+from icl.store.scores import Store
 from icl_tools.book.pages import html
 from icl_tools.book.pages.html import show, tag
 from icl_tools.book.pages.words import provenance
@@ -82,8 +83,9 @@ def _as_one_table(rows: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return table.dropna(axis="columns", how="all").drop_duplicates()
 
 
-def losses(adapters: Sequence[str]) -> None:
-    """The training loss of each of these models, smoothed over the tasks and methods that take turns."""
+def losses(models: Sequence[str]) -> None:
+    """The loss of those models that `meta_training` trained, smoothed over the tasks and methods that take turns."""
+    adapters = [one for one in models if one in ADAPTERS or Path(one).is_relative_to(Store().root / "adapters")]
     if not adapters:
         return
     with theme.panels(["Loss during training"]) as (drawn, [axes]):

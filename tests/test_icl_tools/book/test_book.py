@@ -199,7 +199,7 @@ def test_a_search_for_random_labels_finds_the_main_result(html, page):
 def test_the_explorer_opens_on_a_choice_that_every_model_has():
     rows = rows_of(icl.run(*Section("explore", for_section(PUBLISHED, "explore")).experiments()[0]))
     opening = rows.merge(rows[["task", "method", "measure"]].head(1))
-    assert set(opening["model"]) == set(rows["model"]) and rows["model"].nunique() == 7
+    assert set(opening["model"]) == set(rows["model"]) and rows["model"].nunique() == 9
 
 
 def test_the_explorer_fits_a_window_that_is_widened(html, page):
