@@ -32,6 +32,8 @@ def published_run(
     changes: list[pd.DataFrame],
     beyond: list[pd.DataFrame],
     summary: pd.DataFrame,
+    other_gap: pd.DataFrame,
+    other_summary: pd.DataFrame,
 ) -> None:
     mapping_change, inputs_change, words_change = changes
     before, control, after = (average(inputs, model=model, **CHOOSING) for model in (BASE, CONTROL, META))
@@ -72,13 +74,12 @@ def published_run(
         "rises in direct classification, where all three models score below guessing."
     )
 
-    other_gap = icl.compare(other_scores, "gold", "random")
     from_base, from_control = (
         average(icl.compare(other_scores, "gold", "random", between=("model", META, model)))
         for model in (BASE, CONTROL)
     )
     gaps = each_task(other_gap, model=META)
-    sentiment = icl.summarise(other_scores).query("task == 'glue-sst2' and model == @META").set_index("variant")
+    sentiment = other_summary.query("task == 'glue-sst2' and model == @META").set_index("variant")
     assert not any(one.sign for one in averages(mapping_change) + averages(mapping, model=BASE))
     assert from_base.sign < 0 and from_control.sign == 0
     [unlike_control] = [one for one in averages(beyond[0]) if one.sign]
